@@ -1,0 +1,1 @@
+"""The per-view learners and the model that they make."""

@@ -1,0 +1,1 @@
+"""What to ask, how often, and within which budget."""

@@ -1,0 +1,1 @@
+"""The daemon: Kafka, election, metrics and probes."""
