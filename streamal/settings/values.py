@@ -95,10 +95,15 @@ def parse_budget(value: Any) -> Limits:
     if isinstance(value, Limits):
         return value
     if isinstance(value, str):
-        value = parse_list(re.sub(r"(?<=\d)[,_](?=\d{3}(?![\d%]))", "", value))
+        if re.search(r"\b\d{1,3},\d{3}\b|\b\d{1,2},\d+\s*%", value):
+            raise ValueError(
+                f"{value!r} could be one number or two: "
+                "write numbers without commas, and put a space after a comma between limits"
+            )
+        value = parse_list(value)
     totals, shares, rates = [], [], []
     for part in value if isinstance(value, list | tuple) else [value]:
-        text = re.sub(r"(?<=\d)[,_](?=\d{3}\b)", "", str(as_name(part)).strip().lower())
+        text = str(as_name(part)).strip().lower().replace("_", "")
         if text.isdecimal():
             totals.append(int(text))
         elif (match := re.fullmatch(r"(\d*\.?\d+)\s*%", text)) and float(match[1]) <= 100:
