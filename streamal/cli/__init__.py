@@ -1,1 +1,5 @@
-"""The command line."""
+"""The command line. Its modules import nothing heavy until a command runs."""
+
+from streamal.cli.app import main
+
+__all__ = ["main"]
