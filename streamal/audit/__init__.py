@@ -1,1 +1,1 @@
-"""How good the model is, with intervals."""
+"""Error, excess error, precision and recall with intervals; the audit's share; stopping."""

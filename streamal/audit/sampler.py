@@ -1,0 +1,130 @@
+"""Draw events whenever a request is to spare, with probabilities that are known all the same.
+
+A draw closes a stratum: every prediction since the previous stratum. Strata therefore tile the
+stream, whatever the timing of the draws. Within one, a draw favours the events that are likely
+to be wrong, costly or of a rare class.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from streamal.records import Event, Floats, Guess, Sighting
+
+# No event is drawn at less than half of its uniform chance. This limits the harm from a model
+# that is confidently wrong, and gives the stopping rule the range that it needs.
+MAX_WEIGHT_RATIO = 2.0
+STRATUM_MEMBERS = 256  # kept of a stratum, and so the most draws from it
+RARE_SHARE = 0.2  # of an equal share: classes below it are sought out
+RARE_PULL = 0.05
+MAX_RARE_PULL = 2.0
+SHARE_MEMORY_EVENTS = 20_000
+
+
+class Member(NamedTuple):
+    """A sighting that can still be drawn."""
+
+    priority: float
+    importance: float
+    weight: float
+    event: Event
+    guess: Guess
+
+
+class Stratum:
+    """Consecutive predictions, thinned by priority sampling (Duffield, Lund and Thorup)."""
+
+    def __init__(self, start: int, classes: int) -> None:
+        self.start = self.end = start
+        self.predicted = np.zeros(classes)  # events, by predicted class
+        self.members: list[Member] = []
+        self.draws = 0
+        self._threshold = 0.0
+
+    @property
+    def events(self) -> float:
+        """How many predictions it covers."""
+        return float(self.predicted.sum())
+
+    def add(self, member: Member) -> None:
+        """Count a sighting, and keep it if its priority is high enough."""
+        self.end = max(self.end, member.event.position + 1)
+        self.predicted[member.guess.label] += member.weight
+        if member.priority > self._threshold:
+            self.members.append(member)
+        if len(self.members) >= 2 * STRATUM_MEMBERS:
+            self.members.sort(key=lambda kept: -kept.priority)
+            self._threshold = self.members[STRATUM_MEMBERS].priority
+            del self.members[STRATUM_MEMBERS:]
+
+    def take(self, rng: np.random.Generator) -> tuple[Member, float, float]:
+        """Remove a member. Also return the events that it stands for, and its chance."""
+        importance = np.array([member.importance for member in self.members])
+        weights = np.array([member.weight for member in self.members])
+        weights = np.maximum(weights, self._threshold / importance)
+        lift = importance * weights.sum() / (importance @ weights)
+        if (lowest := lift.min()) < 1 / MAX_WEIGHT_RATIO:
+            lift += (1 - lift) * (1 / MAX_WEIGHT_RATIO - lowest) / (1 - lowest)
+        running = np.cumsum(weights * lift)
+        index = int(np.searchsorted(running, rng.random() * running[-1]))
+        self.draws += 1
+        chance = weights[index] * lift[index] / running[-1]
+        return self.members.pop(index), float(weights[index]), float(chance)
+
+
+class Sampler:
+    """The open stratum, and the last closed one."""
+
+    def __init__(self, miss_costs: Sequence[float], rng: np.random.Generator) -> None:
+        self._costs = np.array(miss_costs) / min(miss_costs)
+        self._rng = rng
+        self._class_events = np.ones(len(miss_costs))
+        self._closed: Stratum | None = None
+        self.open: Stratum | None = None
+
+    def offer(self, sample: Sequence[Sighting], blind_error: float) -> None:
+        """Add sightings. `blind_error` is the error rate where the model has no doubt."""
+        seen = [(sighting, sighting.guess) for sighting in sample if sighting.guess is not None]
+        if not seen:
+            return
+        if self.open is None:
+            first = seen[0][0]
+            start = max(0, first.event.position + 1 - round(first.weight))
+            self.open = Stratum(start, len(self._costs))
+        importances = self._importances([guess for _, guess in seen], blind_error).tolist()
+        lots = (1 - self._rng.random(len(seen))).tolist()
+        for (sighting, guess), importance, lot in zip(seen, importances, lots, strict=True):
+            priority = sighting.weight * importance / lot
+            self.open.add(Member(priority, importance, sighting.weight, sighting.event, guess))
+
+    def next_stratum(self) -> Stratum | None:
+        """The stratum to draw from now, or None if there is nothing to draw."""
+        fresh, last = self.open, self._closed
+        if fresh is None:
+            return None
+        # After a pause or a burst, go back to its stratum until the weights are about even.
+        if last and last.members and last.events / (last.draws + 1) > fresh.events:
+            return last
+        if not fresh.members:
+            return None
+        self._closed, self.open = fresh, Stratum(fresh.end, len(self._costs))
+        return fresh
+
+    def erase(self, event_id: str) -> None:
+        """Let go of an event's content."""
+        for stratum in filter(None, (self.open, self._closed)):
+            stratum.members = [kept for kept in stratum.members if kept.event.id != event_id]
+
+    def _importances(self, guesses: Sequence[Guess], blind_error: float) -> Floats:
+        """The root of the expected loss, which minimises the variance of a weighted total."""
+        chances = np.array([guess.probabilities for guess in guesses])
+        labels = np.array([guess.label for guess in guesses])
+        self._class_events *= np.exp(-len(guesses) / SHARE_MEMORY_EVENTS)
+        self._class_events += chances.sum(axis=0) + 1e-9
+        rarity = RARE_SHARE * self._class_events.mean() / self._class_events
+        pull = np.clip(RARE_PULL * (rarity - 1), 0, MAX_RARE_PULL)
+        losses = chances * self._costs
+        losses[np.arange(len(labels)), labels] = 0
+        importances: Floats = np.sqrt(losses.sum(axis=1) + chances @ pull + blind_error)
+        return importances
