@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamal.audit import planning, window
+from streamal.audit import window
 from streamal.audit.draws import Draw
-from streamal.audit.estimates import Judge, Unreached, make_report
+from streamal.audit.estimates import Unreached, make_report
 from streamal.audit.outputs import Plan, Report
+from streamal.audit.planning import Planner
 from streamal.audit.sampler import Sampler
-from streamal.audit.stopping import Evidence, Target
-from streamal.audit.table import Draws, Table
+from streamal.audit.table import Table
 from streamal.records import Event, Sighting, Vote
 from streamal.settings import Settings
 
@@ -25,21 +25,15 @@ class Auditor:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._costs = np.array(settings.miss_costs, dtype=float)
-        limits = ((settings.target_error, False), (settings.target_excess_error, True))
-        self._targets = [Target(value, excess) for value, excess in limits if value]
         self._rng = np.random.default_rng([settings.seed, _STREAM])
         self._sampler = Sampler(settings.miss_costs, self._rng)
         self._table = Table()
         self._views: tuple[str, ...] = ()
         self._drifts: list[int] = []
         self._reports: dict[bool, tuple[tuple[int, float], Report]] = {}
+        self._planner = Planner(settings)
         self._labels = 0
         self._reviewed: tuple[int, bool] | None = None
-        self._labels_at_drift: int | None = None
-        self._narrow = False
-        self._stop: str | None = None
-        self._pair_chance = planning.pair_chance(self._table.draws())
-        self._blind_error = planning.blind_error(self._table.draws())
 
     def name_views(self, views: Sequence[str]) -> None:
         """Give the names of the views, in the order of `Guess.views`."""
@@ -49,7 +43,7 @@ class Auditor:
     def offer(self, sample: Sequence[Sighting]) -> None:
         """Take in a summary's uniform sample, with the positions set."""
         if self._settings.audit_share != 0:
-            self._sampler.offer(sample, self._blind_error)
+            self._sampler.offer(sample, self._planner.blind_error)
 
     def draw(self, can_pair: bool) -> tuple[Event, Draw] | None:
         """Pick an event to audit. Every draw must be recorded, whichever event it is."""
@@ -57,8 +51,7 @@ class Auditor:
         if stratum is None:
             return None
         member, stands_for, chance = stratum.take(self._rng)
-        learning = self._settings.audit_share is None and self._flatness() == 0 and not self._stop
-        pair_chance = self._pair_chance if can_pair and not learning else 0.0
+        pair_chance = self._planner.pair_chance(self._labels) if can_pair else 0.0
         return member.event, Draw(
             position=member.event.position,
             guess=member.guess,
@@ -113,20 +106,8 @@ class Auditor:
             or changes - self._reviewed[0] >= min(1 + changes // 100, REVIEW_CHANGES)
         ):
             self._reviewed = changes, stopped
-            self._review(stopped)
-        if self._stop:
-            return Plan(1.0, self._stop, planning.STOPPED_PACE)
-        if self._settings.audit_share is not None:
-            return Plan(self._settings.audit_share)
-        return Plan(planning.audit_share(self._flatness(), self._narrow))
-
-    def _flatness(self) -> float:
-        if self._labels_at_drift is None:
-            return 0.0
-        since = self._labels - self._labels_at_drift
-        classes = len(self._costs)
-        overall = planning.flatness(self._labels, classes, drifted=False)
-        return min(overall, planning.flatness(since, classes, drifted=True))
+            self._planner.review(self._table, max(self._drifts, default=None), labels, stopped)
+        return self._planner.plan(labels)
 
     def _make_report(self, to_end: bool) -> Report:
         draws = self._table.draws()
@@ -140,60 +121,3 @@ class Auditor:
             end = max(end, tail.end)
         unreached = Unreached(predicted, lost)
         return make_report(draws, unreached, end, self._views, self._settings.classes, self._costs)
-
-    def _review(self, stopped: bool) -> None:
-        kept = self._table.draws()
-        self._pair_chance = planning.pair_chance(kept)
-        draws = window.after(kept, self._drifts[-1]) if self._drifts else kept
-        self._blind_error = planning.blind_error(draws)
-        self._labels_at_drift = 0
-        if self._drifts:
-            self._labels_at_drift = int(draws.rows["labels"][0]) if len(draws) else None
-        answered = window.answered_part(draws)
-        recent = window.choose(answered, [])
-        self._narrow, self._stop = False, None
-        if not recent.answered.any():
-            return
-        if not self._targets:
-            self._narrow = self._is_narrow(recent)
-            return
-        skipped = self._table.evicted if len(draws) == len(kept) else 0
-        evidence = [Evidence(draws, target, self._costs, skipped) for target in self._targets]
-        span = len(answered) - len(recent), len(answered)
-        uppers = [each.upper(*span) for each in evidence]
-        # While a target is within reach of the interval, more draws may well prove it met.
-        close = all(
-            up <= 1.5 * each.target.value for up, each in zip(uppers, evidence, strict=True)
-        )
-        self._narrow = not close and self._is_narrow(recent)
-        if self._finds_costly_classes(draws):
-            self._stop = self._why_stop(evidence, uppers, stopped)
-
-    def _is_narrow(self, recent: Draws) -> bool:
-        if len(recent) >= window.FRESHNESS * window.FULL_WINDOW_DRAWS:
-            return True
-        return planning.is_narrow(Judge(recent, recent.guess, len(self._costs)).error())
-
-    def _finds_costly_classes(self, draws: Draws) -> bool:
-        """However lax the target, a class that is costly to miss must have been found."""
-        hits = np.bincount(draws.guess[draws.guess == draws.first], minlength=len(self._costs))
-        return bool(hits[self._costs > max(1.0, self._costs.min())].all())
-
-    def _why_stop(self, evidence: list[Evidence], uppers: list[float], stopped: bool) -> str | None:
-        unmet = [
-            each
-            for each, upper in zip(evidence, uppers, strict=True)
-            if not (each.met and (stopped or upper <= each.target.value))
-        ]
-        if not unmet:
-            return " and ".join(
-                f"the {each.target.name} is below its target of {each.target.value:g}"
-                for each in evidence
-            )
-        if all(each.out_of_reach(self._labels, stopped) for each in unmet):
-            target = unmet[0].target
-            return (
-                f"more labels have ceased to help, and the {target.name}'s target "
-                f"of {target.value:g} is out of reach"
-            )
-        return None

@@ -6,11 +6,11 @@ to be wrong, costly or of a rare class.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
-from streamal.records import Event, Floats, Guess, Sighting
+from streamal.records import Event, Floats, Guess, Ints, Sighting
 
 # No event is drawn at less than half of its uniform chance. This limits the harm from a model
 # that is confidently wrong, and gives the stopping rule the range that it needs.
@@ -22,7 +22,7 @@ MAX_RARE_PULL = 2.0
 SHARE_MEMORY_EVENTS = 20_000
 
 
-class Member(NamedTuple):
+class Member(Struct, frozen=True, gc=False):
     """A sighting that can still be drawn."""
 
     priority: float
@@ -38,21 +38,17 @@ class Stratum:
     def __init__(self, start: int, classes: int) -> None:
         self.start = self.end = start
         self.predicted = np.zeros(classes)  # events, by predicted class
+        self.events = 0.0
         self.members: list[Member] = []
         self.draws = 0
         self._threshold = 0.0
 
-    @property
-    def events(self) -> float:
-        """How many predictions it covers."""
-        return float(self.predicted.sum())
-
-    def add(self, member: Member) -> None:
-        """Count a sighting, and keep it if its priority is high enough."""
-        self.end = max(self.end, member.event.position + 1)
-        self.predicted[member.guess.label] += member.weight
-        if member.priority > self._threshold:
-            self.members.append(member)
+    def extend(self, members: list[Member], predicted: Floats) -> None:
+        """Count sightings, and keep those whose priority is high enough."""
+        self.end = max(self.end, members[-1].event.position + 1)
+        self.predicted += predicted
+        self.events = float(self.predicted.sum())
+        self.members += [member for member in members if member.priority > self._threshold]
         if len(self.members) >= 2 * STRATUM_MEMBERS:
             self.members.sort(key=lambda kept: -kept.priority)
             self._threshold = self.members[STRATUM_MEMBERS].priority
@@ -85,18 +81,26 @@ class Sampler:
 
     def offer(self, sample: Sequence[Sighting], blind_error: float) -> None:
         """Add sightings. `blind_error` is the error rate where the model has no doubt."""
-        seen = [(sighting, sighting.guess) for sighting in sample if sighting.guess is not None]
-        if not seen:
+        guesses = [sighting.guess for sighting in sample if sighting.guess is not None]
+        if not guesses:
             return
+        seen = [sighting for sighting in sample if sighting.guess is not None]
         if self.open is None:
-            first = seen[0][0]
-            start = max(0, first.event.position + 1 - round(first.weight))
+            start = max(0, seen[0].event.position + 1 - round(seen[0].weight))
             self.open = Stratum(start, len(self._costs))
-        importances = self._importances([guess for _, guess in seen], blind_error).tolist()
-        lots = (1 - self._rng.random(len(seen))).tolist()
-        for (sighting, guess), importance, lot in zip(seen, importances, lots, strict=True):
-            priority = sighting.weight * importance / lot
-            self.open.add(Member(priority, importance, sighting.weight, sighting.event, guess))
+        weights = np.array([sighting.weight for sighting in seen])
+        labels = np.array([guess.label for guess in guesses])
+        chances = np.array([guess.probabilities for guess in guesses])
+        importances = self._importances(chances, labels, blind_error)
+        priorities = weights * importances / (1 - self._rng.random(len(seen)))
+        rows = zip(priorities.tolist(), importances.tolist(), seen, guesses, strict=True)
+        self.open.extend(
+            [
+                Member(priority, importance, sighting.weight, sighting.event, guess)
+                for priority, importance, sighting, guess in rows
+            ],
+            np.bincount(labels, weights, len(self._costs)).astype(float),
+        )
 
     def next_stratum(self) -> Stratum | None:
         """The stratum to draw from now, or None if there is nothing to draw."""
@@ -116,11 +120,10 @@ class Sampler:
         for stratum in filter(None, (self.open, self._closed)):
             stratum.members = [kept for kept in stratum.members if kept.event.id != event_id]
 
-    def _importances(self, guesses: Sequence[Guess], blind_error: float) -> Floats:
+    def _importances(self, chances: Floats, labels: Ints, blind_error: float) -> Floats:
         """The root of the expected loss, which minimises the variance of a weighted total."""
-        chances = np.array([guess.probabilities for guess in guesses])
-        labels = np.array([guess.label for guess in guesses])
-        self._class_events *= np.exp(-len(guesses) / SHARE_MEMORY_EVENTS)
+        chances = np.fmin(np.fmax(chances, 0), 1)  # a river plug-in can give anything
+        self._class_events *= np.exp(-len(labels) / SHARE_MEMORY_EVENTS)
         self._class_events += chances.sum(axis=0) + 1e-9
         rarity = RARE_SHARE * self._class_events.mean() / self._class_events
         pull = np.clip(RARE_PULL * (rarity - 1), 0, MAX_RARE_PULL)

@@ -13,7 +13,7 @@ import numpy as np
 from streamal.audit import bounds, losses
 from streamal.audit.sampler import MAX_WEIGHT_RATIO
 from streamal.audit.table import Draws
-from streamal.records import Floats
+from streamal.records import Floats, Ints
 
 RISK = 0.05
 STAKES = np.array([[0.1], [0.25], [0.55], [0.9]])  # of the wealth, lost on the worst draw
@@ -21,8 +21,11 @@ MEDIAN_START_DRAWS = 300
 RISE_STAKES = np.array([[0.08], [0.2], [0.5]])  # for one standard deviation
 RISE_ODDS = 200
 MIN_FLAT_LABELS = 1000
-MIN_FLAT_DRAWS = 100  # on each side of the comparison
-FLAT_GAIN = 0.1  # of the error, for twice the labels
+MIN_FLAT_DRAWS = 100  # both in the last doubling of the labels and in the two before it
+FLAT_GAIN = 0.1  # of the error, for twice the labels: the most that counts as no help,
+RULED_OUT_GAIN = 0.25  # and what the draws must rule out
+HOPEFUL_DOUBLINGS = 2  # out of reach: these would not get there at the best plausible rate
+MIN_PROMISING_DRAWS = 5
 
 
 class Target(NamedTuple):
@@ -50,43 +53,49 @@ class Evidence:
             credit = losses.noise_credit(draws, draws.guess, len(costs), _past_split_rate(draws))
             self._losses = self._losses - costs.min() * credit
         self._weighted = self._losses * draws.weight / draws.size
-        self.met, self._since = self._follow(skipped)
+        self.met, since = self._follow(skipped)
+        self._known = since + np.flatnonzero(draws.answered[since:])
 
-    def upper(self, first: int, last: int) -> float:
+    def upper(self, part: slice) -> float:
         """The ordinary upper bound over some of the draws."""
-        part = slice(first, last)
-        draws = self._draws
-        return bounds.upper_mean(
-            self._losses[part], draws.weight[part], draws.size[part], self._most
-        )
+        draws = self._draws[part]
+        return bounds.upper_mean(self._losses[part], draws.weight, draws.size, self._most)
+
+    def looks_met(self) -> bool:
+        """Whether the later half of the answers put the figure below the target, with no proof."""
+        later = self._known[len(self._known) // 2 :]
+        return len(later) >= MIN_PROMISING_DRAWS and self._level(later)[0] < self.target.value
 
     def out_of_reach(self, labels: int, stopped: bool) -> bool:
-        """Whether the last doubling of the labels gained little, and far too little."""
-        draws = self._draws
-        known = self._since + np.flatnonzero(draws.answered[self._since :])
-        if not len(known):
+        """Whether the last three doublings of the labels gained little, and far too little."""
+        if self.met or not len(self._known):
             return False
-        bought = draws.rows["labels"][known] - draws.rows["labels"][self._since]
-        total = labels - draws.rows["labels"][self._since]
-        before, now = (
-            known[(bought >= total / 4) & (bought < total / 2)],
-            known[bought >= total / 2],
-        )
-        if total < MIN_FLAT_LABELS or min(len(before), len(now)) < MIN_FLAT_DRAWS:
+        counts = self._draws.rows["labels"][self._known]
+        total = labels - counts[0]
+        if total < MIN_FLAT_LABELS:
             return False
-        (was, was_spread), (level, spread) = self._level(before), self._level(now)
-        if _first_rise(self._weighted[now], max(was, level) + 2 * spread) is not None:
+        doublings = np.log2(np.maximum(counts - counts[0], 1) / total)
+        counted, now = doublings >= -3, self._known[doublings >= -1]
+        if min(len(now), counted.sum() - len(now)) < MIN_FLAT_DRAWS:
             return False
-        gain, gain_spread = was - level, float(np.hypot(was_spread, spread))
+        level, spread = self._level(now)
+        if _first_rise(self._weighted[now], level + 3 * spread) is not None:
+            return False
+        gain, doubt = _fall(doublings[counted], self._weighted[self._known[counted]])
         if stopped:  # it takes evidence to start again, so that chance does not flip the state
-            return level > self.target.value and -3 * gain_spread < gain < (
-                FLAT_GAIN * was + 2 * gain_spread
-            )
-        hope = max(gain, 0) + 2 * gain_spread
-        flat = -2 * gain_spread < gain < FLAT_GAIN * was
-        return flat and level - 2 * spread - hope > self.target.value
+            return level > self.target.value and abs(gain) < FLAT_GAIN * level + 2 * doubt
+        hope = max(gain, 0) + 2 * doubt
+        # The newest draws alone must agree, lest a bad spell that is over pass for a plateau.
+        newest, newest_spread = self._level(now[-len(now) // 2 :])
+        lowest = min(level - 2 * spread, newest - 2 * newest_spread)
+        return bool(
+            abs(gain) < FLAT_GAIN * level
+            and hope < RULED_OUT_GAIN * level
+            and lowest - HOPEFUL_DOUBLINGS * hope > self.target.value
+        )
 
-    def _level(self, indices: np.ndarray) -> tuple[float, float]:
+    def _level(self, indices: Ints) -> tuple[float, float]:
+        """The mean over some draws, and its standard error."""
         values = self._weighted[indices]
         return float(values.mean()), float(values.std() / np.sqrt(len(values)))
 
@@ -111,6 +120,13 @@ class Evidence:
         wealth += np.logaddexp.accumulate(prior - (wealth - steps), axis=1)
         reached = np.exp(np.minimum(wealth, 50)).sum(axis=0) >= 1 / RISK
         return since + int(np.argmax(reached)) + 1 if reached.any() else None
+
+
+def _fall(times: Floats, values: Floats) -> tuple[float, float]:
+    """How far a fitted line falls in one unit of time, and the standard error of that."""
+    times, values = times - times.mean(), values - values.mean()
+    squares = times @ times
+    return float(-times @ values / squares), float(np.linalg.norm(times * values) / squares)
 
 
 def _first_rise(values: Floats, level: float) -> int | None:

@@ -21,7 +21,11 @@ def answered_part(draws: Draws) -> Draws:
     """Leave off the newest strata, as far back as many of their answers are still awaited."""
     gain = np.cumsum(((draws.rows["pending"] - PENDING_TOLERANCE) * draws.size)[::-1])[::-1]
     gain = np.where(draws.opens, gain, 0)
-    return draws[: int(np.argmax(gain))] if len(draws) and gain.max() > 0 else draws
+    if not len(draws) or gain.max() <= 0:
+        return draws
+    part = draws[: int(np.argmax(gain))]
+    # Labellers who leave requests open all along have no such tail.
+    return part if 2 * part.answered.sum() >= draws.answered.sum() else draws
 
 
 def choose(draws: Draws, drifts: list[int]) -> Draws:

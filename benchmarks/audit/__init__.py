@@ -1,0 +1,1 @@
+"""How often the audit's intervals and stops are right, and what they cost."""
