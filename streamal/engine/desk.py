@@ -1,0 +1,181 @@
+"""The trainer's desk: the book, and everything that is derived from it, kept in step."""
+
+import dataclasses
+from itertools import islice
+from typing import Any, Literal
+
+import numpy as np
+
+from streamal.audit.auditor import Auditor
+from streamal.engine.book import Book, OrderedSet
+from streamal.engine.ledger import Drawn, Drifted, Entry, Erased, Named, Requested, Settled
+from streamal.engine.outputs import Notice, Ready
+from streamal.engine.stored import decode_example, encode_example
+from streamal.learn.learner import Learner
+from streamal.learn.model import Model
+from streamal.messages import SettledLabel
+from streamal.query.jury import Jury
+from streamal.query.registry import make_strategy
+from streamal.records import Event
+from streamal.settings import Settings
+
+LABELS_PER_STEP = 400  # keeps a transaction small when a change touches every label
+
+
+class Desk:
+    """Every change goes through `record`, so the ledger alone can rebuild what is here."""
+
+    def __init__(self, settings: Settings, book: Book, examples: dict[str, bytes]) -> None:
+        self.settings, self.book, self.ready = settings, book, Ready()
+        self.jury, self.auditor, self.learner = Jury(settings), Auditor(settings), Learner(settings)
+        self.strategy = make_strategy(settings, np.random.default_rng([settings.seed, 2]))
+        self.model: Model | None = None
+        self.taught: OrderedSet = {}
+        self.seconds: OrderedSet = {}  # audited events whose second answer can now be asked
+        self._examples = examples
+        self._indices = {name: index for index, name in enumerate(settings.classes)}
+        self._touched: OrderedSet = {}
+
+    def restore(self, sample: list[Event]) -> None:
+        """Tell the jury, the audit, the learner and the strategy what the book holds."""
+        book = self.book
+        if book.views:
+            self._name_views(book.views)
+        self.learner.observe([e for e in map(self._rename, sample) if e.id not in book.cases], [])
+        for event_id, case in book.cases.items():
+            if case.reason:
+                self.strategy.bought(event_id, case.reason, case.stage)
+        for drawn in book.draws:
+            self.auditor.record(drawn.event_id, drawn.draw)
+        for position in book.drifts:
+            self.auditor.restart(position)
+        self._touched = dict.fromkeys(book.cases)
+        self.teach()
+        if book.drifts:
+            self.learner.drifted(book.drifts[-1])
+
+    def record(self, entry: Entry) -> None:
+        """Write an entry to the ledger, and act on it."""
+        self.ready.entries.append(entry)
+        self._touched.update(dict.fromkeys(self.book.apply(entry)))
+        match entry:
+            case Requested(round=1):
+                self.learner.take(entry.event_id)
+                self.strategy.bought(entry.event_id, entry.reason, entry.stage)
+            case Drawn():
+                self.auditor.record(entry.event_id, entry.draw)
+            case Named():
+                self._name_views(entry.views)
+            case Drifted():
+                self.auditor.restart(entry.position)
+                self.learner.drifted(entry.position)
+            case Erased():
+                self._examples.pop(entry.event_id, None)
+                self.ready.examples[entry.event_id], self.ready.erased = None, True
+                self.taught.pop(entry.event_id, None)
+                for part in (self.jury, self.auditor):
+                    part.drop(entry.event_id)
+                self.learner.erase(entry.event_id)
+
+    def notice(self, event: str, level: Literal["info", "warning"] = "info", **fields: Any) -> None:
+        """Tell the operator something."""
+        self.ready.notices.append(Notice(level, event, fields))
+
+    def has_example(self, event_id: str) -> bool:
+        """Whether the event's content is stored."""
+        return event_id in self._examples
+
+    def example(self, event_id: str) -> Event:
+        """A stored event, under today's names for the views."""
+        return self._rename(decode_example(self._examples[event_id]))
+
+    def store(self, event: Event) -> None:
+        """Keep an event's content, unless we have it. Votes refer to what was stored first."""
+        if event.id not in self._examples:
+            self._examples[event.id] = self.ready.examples[event.id] = encode_example(event)
+
+    def hear(self) -> None:
+        """Pass the cases that have changed to the jury and the audit."""
+        touched, self._touched = self._touched, {}
+        for event_id in touched:
+            case = self.book.cases[event_id]
+            if case.erased:
+                self.seconds.pop(event_id, None)
+                continue
+            votes = case.votes(self._indices)
+            self.jury.hear(event_id, votes, case.asked, case.awaited)
+            if case.audited:
+                self.auditor.hear(event_id, votes, case.awaited)
+            if case.paired and case.asked == 1 and any(vote.round for vote in votes):
+                self.seconds[event_id] = None
+            else:
+                self.seconds.pop(event_id, None)
+
+    def teach(self) -> None:
+        """Give the learner the labels that have moved."""
+        self.hear()
+        for event_id in self.jury.changed():
+            case, target = self.book.cases[event_id], self.jury.target(event_id)
+            verdict = self.jury.verdict(event_id)
+            if verdict and self.settings.classes[verdict.label] != case.settled:
+                self.book.unsettled[event_id] = None  # a hint only: a restore finds it again
+            wanted = self.strategy.learns_from(case.reason, case.stage)
+            if target is not None and wanted and event_id in self._examples:
+                self.learner.teach(self.example(event_id), target)
+                self.taught[event_id] = None
+            elif event_id in self.taught:
+                self.learner.forget(event_id)
+                del self.taught[event_id]
+
+    def fit(self, *, force: bool) -> Model | None:
+        """Refit. With no label left, there is no model either."""
+        model = self.learner.fit() if self.book.views else None
+        if model:
+            self.jury.review(self.learner.held_out())
+        if not self.taught:
+            self.model = None
+        return model
+
+    def serve(self, model: Model | None) -> None:
+        """Put a new model into service, or the same one under another combiner."""
+        combiner = self.strategy.combiner
+        model = model or (self.model if self.model and self.model.combiner != combiner else None)
+        if model:
+            self.book.model_version += 1
+            version = self.book.model_version
+            self.model = dataclasses.replace(model, version=version, combiner=combiner)
+            self.ready.model = self.model
+
+    def settle(self, now: float, *, last_call: bool) -> None:
+        """Publish the labels that no answer is awaited for."""
+        self.hear()
+        labels = self.ready.labels
+        quiet = (key for key in self.book.unsettled if not self.book.cases[key].awaited)
+        done: dict[str, str | None] = {}
+        for event_id in islice(quiet, LABELS_PER_STEP):
+            case, verdict = self.book.cases[event_id], self.jury.verdict(event_id)
+            if verdict is None:
+                done[event_id] = None
+                if case.settled is not None:
+                    labels[event_id] = None
+                continue
+            # A repeat that the budget never gets to must not hold a paid label back for ever.
+            overdue = now - max(b.at for b in case.ballots) >= self.settings.request_ttl
+            if (verdict.settled and event_id not in self.seconds) or overdue or last_call:
+                name = done[event_id] = self.settings.classes[verdict.label]
+                ambiguous = verdict.ambiguous or not verdict.settled
+                confidence = round(verdict.confidence, 4)
+                labels[event_id] = SettledLabel(
+                    event_id, name, confidence, verdict.answers, ambiguous
+                )
+        if done:
+            self.record(Settled(now, done))
+
+    def _name_views(self, views: tuple[str, str]) -> None:
+        self.learner.name_views(views)
+        self.auditor.name_views(views)
+
+    def _rename(self, event: Event) -> Event:
+        if renamed := self.book.renamed_views:
+            event.views = {renamed.get(name, name): view for name, view in event.views.items()}
+        return event
