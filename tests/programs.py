@@ -5,6 +5,7 @@ A missing program is installed, or the test fails with the one command that inst
 
 import fcntl
 import os
+import random
 import shlex
 import shutil
 import signal
@@ -69,10 +70,11 @@ def _install(program, command, remedy):
 
 
 def free_port():
-    """A loopback port that nothing listens on just now."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A free loopback port, below those of outgoing connections, so that it stays free."""
+    while True:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", random.SystemRandom().randrange(12_000, 32_000)))
+            return probe.getsockname()[1]
 
 
 def wait_for(check, what, seconds=120):

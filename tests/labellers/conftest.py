@@ -1,0 +1,1 @@
+from tests.labellers.exchange import exchange  # noqa: F401
