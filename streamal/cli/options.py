@@ -42,6 +42,11 @@ LabelField = Annotated[
 ]
 
 
+def option(metavar: str, text: str, **limits: Any) -> Any:
+    """An option that is named after its parameter."""
+    return typer.Option(metavar=metavar, help=text, **limits)
+
+
 def service_settings(
     config: Path | None,
     name: str | None,

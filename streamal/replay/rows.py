@@ -1,0 +1,193 @@
+"""Rows: events with the labels that a file holds for them.
+
+The same content gives the same rows whatever the format, so each event is brought to one form:
+sorted keys, no nulls or empty texts, composed accents, and no spaces round a text.
+"""
+
+import hashlib
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from streamal.errors import RecordError
+from streamal.records import Event
+from streamal.replay.files import LineError, Record, TextFile, json_records
+from streamal.replay.layout import ANSWERS_FIELD, LABELLER_FIELD, Wanted, how_to_map
+from streamal.replay.tables import Table
+from streamal.settings import Settings
+from streamal.settings.values import as_name
+from streamal.views.events import EventReader, lookup
+
+MAX_LABEL_CHARACTERS = 200
+_NUMBER_TYPES = frozenset({int, float, bool})
+
+# A labeller, if named, and their label, or None for a skip.
+Opinion = tuple[str | None, str | None]
+
+
+class Row(NamedTuple):
+    """An event with either a `label` that always stands, or `answers` to hand out in order."""
+
+    event: Event
+    label: str | None = None
+    answers: tuple[Opinion, ...] = ()
+    line: int = 0
+    labeller: str | None = None  # who gave `label`
+
+    @property
+    def votes(self) -> list[tuple[str | None, str]]:
+        """Every label of the row, in either form, with its labeller."""
+        opinions = self.answers or [(self.labeller, self.label)]
+        return [(labeller, label) for labeller, label in opinions if label is not None]
+
+
+class RowFile:
+    """Streams the rows of a JSON Lines or CSV file, gzipped or not.
+
+    A bad row raises `LineError`, or is passed to `on_bad` and left out. A row with no id is named
+    after its place, or with `content_ids` after its views. With no `label_field`, labels are not
+    read at all. `view_names` are the names that a model or a service already uses.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        settings: Settings,
+        label_field: str | None = "label",
+        *,
+        view_names: Iterable[str] = (),
+        content_ids: bool = False,
+        on_bad: Callable[[LineError], object] | None = None,
+    ) -> None:
+        self.file = TextFile(path)
+        self._wanted = Wanted(settings, label_field, tuple(filter(None, view_names)))
+        self._table = None if self.file.is_json() else Table(self.file, self._wanted)
+        self._content_ids = content_ids
+        self._on_bad = on_bad
+        self.notes = self._table.notes if self._table else []
+
+    def __iter__(self) -> Iterator[Row]:
+        records = self._table.records() if self._table else json_records(self.file)
+        unseen = self._wanted.mapped
+        for row in read_rows(records, self._wanted, self.file.name, self._content_ids):
+            if isinstance(row, Row):
+                views = row.event.views.values()
+                unseen = [path for path in unseen if not any(path in view for view in views)]
+                yield row
+            elif self._on_bad:
+                self._on_bad(row)
+            else:
+                raise row
+        self.notes += [f"the field {path!r} is missing or empty in every row" for path in unseen]
+
+
+def rows_of(
+    objects: Iterable[Any], settings: Settings, label_field: str = "label"
+) -> Iterator[Row]:
+    """The rows for objects in memory, which have the form of a JSON Lines file's."""
+    for row in read_rows(enumerate(objects, 1), Wanted(settings, label_field), "the rows"):
+        if isinstance(row, LineError):
+            raise row
+        yield row
+
+
+def read_rows(
+    records: Iterable[Record], wanted: Wanted, source: str, content_ids: bool = False
+) -> Iterator[Row | LineError]:
+    """Turn each record into a row, or into the reason why it is none."""
+    reader = EventReader(wanted.settings)
+    if wanted.view_names:
+        reader.expect(wanted.view_names)
+    is_mapped, started = bool(wanted.settings.views), False
+    for number, record in enumerate(records, 1):
+        if isinstance(record, LineError):
+            yield record
+            continue
+        line, value = record
+        if not (started or is_mapped) and isinstance(value, dict) and "views" not in value:
+            raise LineError(source, line, f'no "views": {how_to_map(list(value), wanted)}')
+        try:
+            event = _tidy_event(reader.from_object(value, unnamed := f"row-{number}"), is_mapped)
+            if len(reader.views) < 2:
+                _learn_names(reader, event)
+            if content_ids and event.id == unnamed:
+                event.id = _digest(event)
+            yield _labelled(event, value, line, wanted.label_field)
+            started = True
+        except RecordError as error:
+            yield LineError(source, line, str(error))
+
+
+def _learn_names(reader: EventReader, event: Event) -> None:
+    names = sorted({*reader.views, *event.views})
+    if len(names) > 2:
+        raise RecordError("unknown_view", f"there can be two views, and now there are {names}")
+    reader.expect(names)
+
+
+def _labelled(event: Event, value: dict[str, Any], line: int, label_field: str | None) -> Row:
+    if label_field is None:
+        return Row(event, line=line)
+    label = _name(lookup(value, label_field), "a label")
+    answers = value.get(ANSWERS_FIELD)
+    if not isinstance(answers, list):
+        return Row(event, label, (), line, _name(value.get(LABELLER_FIELD), "a labeller"))
+    if not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in answers):
+        raise RecordError("bad_answer", 'write "answers" as [[labeller, label], ...]')
+    opinions = tuple((_name(who, "a labeller"), _name(said, "a label")) for who, said in answers)
+    return Row(event, label, opinions, line)
+
+
+def _name(value: Any, what: str) -> str | None:
+    if value is None or value != value:  # pandas writes NaN for a missing label
+        return None
+    name = as_name(value)
+    if not isinstance(name, str) or len(name) > MAX_LABEL_CHARACTERS:
+        raise RecordError(
+            "bad_answer", f"{what} must be a number or a short text, not {name!r:.40}"
+        )
+    return _tidy_text(name.encode(errors="replace").decode()) or None
+
+
+def _tidy_event(event: Event, is_mapped: bool) -> Event:
+    # The settings give mapped fields an order, and labellers should see them in it.
+    views = {name: _tidy(view, sort=not is_mapped) for name, view in sorted(event.views.items())}
+    event.views = {name: view for name, view in views.items() if view}
+    event.shown = event.shown and _tidy(event.shown, sort=False)
+    return event
+
+
+def _tidy(value: Any, *, sort: bool = True) -> Any:
+    if isinstance(value, str):
+        return _tidy_text(value)
+    if not isinstance(value, dict):
+        return value
+    tidy = {key: value[key] for key in sorted(value)} if sort else value
+    if _NUMBER_TYPES.issuperset(map(type, tidy.values())):
+        return tidy
+    items = ((key, _tidy(item)) for key, item in tidy.items())
+    return {key: item for key, item in items if item not in (None, "", {})}
+
+
+def _tidy_text(text: str) -> str:
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def whole_numbers(value: Any) -> Any:
+    """Spell 2.0 as 2 throughout a JSON value, since formats differ in that."""
+    if isinstance(value, dict):
+        return {key: whole_numbers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [whole_numbers(item) for item in value]
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+    return int(value) if is_whole else value
+
+
+def _digest(event: Event) -> str:
+    content = msgspec.json.encode(whole_numbers(event.views), order="sorted")
+    return hashlib.sha256(content).hexdigest()[:24]
