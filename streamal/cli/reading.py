@@ -27,6 +27,7 @@ def read_file(
     *,
     skip_bad_rows: bool = False,
     view_names: Sequence[str] = (),
+    content_ids: bool = False,
     show_progress: bool = True,
 ) -> Iterator["Row"]:
     """Stream the rows of a file."""
@@ -41,7 +42,9 @@ def read_file(
             say(f"note: left out {error}")
 
     on_bad = leave_out if skip_bad_rows else None
-    rows = RowFile(path, settings, label_field, view_names=view_names, on_bad=on_bad)
+    rows = RowFile(
+        path, settings, label_field, view_names=view_names, content_ids=content_ids, on_bad=on_bad
+    )
     with progress("Reading", rows.file.size_bytes, wanted=show_progress) as done:
         for count, row in enumerate(rows):
             if count % 500 == 0:

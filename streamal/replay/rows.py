@@ -4,14 +4,12 @@ The same content gives the same rows whatever the format, so each event is broug
 sorted keys, no nulls or empty texts, composed accents, and no spaces round a text.
 """
 
-import hashlib
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
-
+from streamal.engine.trainer import content_id
 from streamal.errors import RecordError
 from streamal.records import Event
 from streamal.replay.files import LineError, Record, TextFile, json_records
@@ -114,7 +112,7 @@ def read_rows(
             if len(reader.views) < 2:
                 _learn_names(reader, event)
             if content_ids and event.id == unnamed:
-                event.id = _digest(event)
+                event.id = content_id(Event("", whole_numbers(event.views)))
             yield _labelled(event, value, line, wanted.label_field)
             started = True
         except RecordError as error:
@@ -186,8 +184,3 @@ def whole_numbers(value: Any) -> Any:
         return [whole_numbers(item) for item in value]
     is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
     return int(value) if is_whole else value
-
-
-def _digest(event: Event) -> str:
-    content = msgspec.json.encode(whole_numbers(event.views), order="sorted")
-    return hashlib.sha256(content).hexdigest()[:24]
