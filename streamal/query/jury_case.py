@@ -1,14 +1,17 @@
-"""One event's votes, sorted into what counts and how much."""
+"""One event's votes, sorted into what counts and how much, and the finding made from them."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
+import numpy as np
+
 from streamal.records import NO_CLASS, Floats, Vote
 
 # Someone who corrects a label has taken a second look: they outweigh two answers, but not three.
 CORRECTION_WEIGHT = 2.5
+CLEAR_CONFIDENCE = 0.7  # below it, a split vote is ambiguous
 
 
 class Ballot(NamedTuple):
@@ -19,59 +22,59 @@ class Ballot(NamedTuple):
     weight: float
 
 
+class Finding(NamedTuple):
+    """What a case comes to."""
+
+    label: int
+    confidence: float
+    ambiguous: bool
+    target: Floats | None
+    wanted: int = 0  # further requests
+    worth: float = 0.0  # of one more answer, in new events; 0 if none can be had
+
+
+NO_FINDING = Finding(NO_CLASS, 0.0, False, None)
+
+
 class Case:
     """What is known about one event's label."""
 
     __slots__ = (
-        "ambiguous",
         "asked",
         "awaited",
         "ballots",
-        "confidence",
-        "corrected",
-        "label",
+        "finding",
         "labels",
-        "prior",
+        "prediction",
         "ruling",
-        "target",
+        "volunteered",
         "votes",
-        "wanted",
     )
 
-    def __init__(self) -> None:
-        self.prior: Floats | None = None  # the model's prediction, made without this label
-        self.target: Floats | None = None
-        self.label = NO_CLASS
-        self.confidence = 0.0
-        self.ambiguous = False
-        self.wanted = 0  # further requests
-
-    def hear(
+    def __init__(
         self, votes: Sequence[Vote], asked: int, awaited: int, trusted: Collection[str]
     ) -> None:
-        """Replace the votes."""
-        self.votes = sorted(votes, key=attrgetter("round"))
+        self.votes = tuple(sorted(votes, key=attrgetter("round")))
         self.asked, self.awaited = asked, awaited
         given = [vote for vote in self.votes if vote.label != NO_CLASS]
-        # Of one labeller's corrections, the last stands.
+        # A labeller's last correction replaces all else that they said.
         unasked = {vote.labeller: vote for vote in given if not vote.round}
         paid = [
             vote
             for vote in given
             if vote.round and (vote.labeller is None or vote.labeller not in unasked)
         ]
-        self.labels = [vote.label for vote in paid]  # in the order of asking
-        self.corrected = bool(unasked)
-        self.ballots = _ballots(paid)
-        weight = CORRECTION_WEIGHT if paid else 1.0
-        self.ballots += [Ballot(name, vote.label, weight) for name, vote in unasked.items()]
+        self.labels = tuple(vote.label for vote in paid)  # in the order of asking
+        self.volunteered = bool(unasked)
+        weight = CORRECTION_WEIGHT if asked else 1.0
+        self.ballots = (
+            *_ballots(paid),
+            *(Ballot(name, vote.label, weight) for name, vote in unasked.items()),
+        )
         rulings = [vote.label for vote in (*paid, *unasked.values()) if vote.labeller in trusted]
         self.ruling = rulings[-1] if rulings else NO_CLASS
-
-    @property
-    def missed(self) -> int:
-        """Requests that were skipped, expired or withdrawn."""
-        return self.asked - self.awaited - len(self.labels)
+        self.prediction: Floats | None = None  # the model's, made without this label
+        self.finding = NO_FINDING
 
     @property
     def open(self) -> bool:
@@ -80,7 +83,30 @@ class Case:
         An event that nobody could label is dropped, as a new one costs the same. A label that
         somebody volunteered is not second-guessed with money.
         """
-        return bool(self.labels) and self.ruling == NO_CLASS and not self.corrected
+        return bool(self.labels) and self.ruling == NO_CLASS and not self.volunteered
+
+    def plain_vote(self, classes: int) -> Finding:
+        """A trusted labeller's ruling, or else the majority; of tied classes, the last named."""
+        if self.ruling != NO_CLASS:
+            return Finding(self.ruling, 1.0, False, certain(self.ruling, classes))
+        if not self.ballots:
+            return NO_FINDING
+        tally: dict[int, float] = {}
+        for ballot in reversed(self.ballots):
+            tally[ballot.label] = tally.get(ballot.label, 0) + ballot.weight
+        label, total = max(tally, key=tally.__getitem__), sum(tally.values())
+        shares = np.zeros(classes)
+        for name, weight in tally.items():
+            shares[name] = weight / total
+        confidence = (tally[label] + 0.5) / (total + 1)  # of a coin, under Jeffreys' prior
+        return Finding(label, confidence, tally[label] <= total / 2, shares)
+
+
+def certain(label: int, classes: int) -> Floats:
+    """The target with no doubt in it."""
+    target = np.zeros(classes)
+    target[label] = 1
+    return target
 
 
 def _ballots(paid: Sequence[Vote]) -> list[Ballot]:

@@ -13,7 +13,11 @@ from typing import Protocol
 from scipy.special import betainc, betaln
 
 from streamal.errors import SettingsError
+from streamal.query.jury_case import Case, Finding, certain
+from streamal.records import NO_CLASS
 from streamal.settings import Settings
+
+MAX_MISSES = 3  # requests in a row that bring no answer
 
 
 class Rule(Protocol):
@@ -102,24 +106,49 @@ def _log_evidence(heads: int, tails: int) -> float:
     return float(math.log(6 * mass) + betaln(a, b) + (heads + tails) * math.log(2))
 
 
-def make_rule(settings: Settings) -> tuple[Rule, int]:
-    """The chosen rule and its cap on one event's answers, if they can certify anything."""
-    paper = settings.paper
-    delta = paper.delta
-    if paper.split_delta_over:
-        delta = delta**2 / (9 * paper.split_delta_over)  # Theorem 1
-    if delta < 1e-100:
-        raise SettingsError("paper.delta: too small to certify anything; raise it")
-    kind = Doubling if settings.repeats == "doubling" else Certified
-    rule = kind(delta, len(settings.classes))
-    cap = paper.max_answers or rule.default_cap
-    for key, limit in (("paper.max_answers", cap), ("budget", settings.budget.total)):
-        if limit is not None and limit < rule.fewest:
-            raise SettingsError(
-                f"{key}: {limit} is too few for repeats = {settings.repeats!r}, which needs "
-                f"{rule.fewest} answers that agree to certify one label at delta {delta:.3g}; "
-                "raise it, or use repeats = 'adaptive'"
-            )
-    if kind is Doubling:
-        cap = 1 << (cap.bit_length() - 1)  # answers past the last look would be wasted
-    return rule, cap
+class Certifier:
+    """Applies the chosen rule to a case, up to a cap on its answers."""
+
+    def __init__(self, settings: Settings) -> None:
+        """Raise SettingsError if the cap or the budget could not certify anything."""
+        paper = settings.paper
+        delta = paper.delta
+        if paper.split_delta_over:
+            delta = delta**2 / (9 * paper.split_delta_over)  # Theorem 1
+        if delta < 1e-100:
+            raise SettingsError("paper.delta: too small to certify anything; raise it")
+        self._classes = len(settings.classes)
+        kind = Doubling if settings.repeats == "doubling" else Certified
+        self._rule: Rule = kind(delta, self._classes)
+        self._cap = paper.max_answers or self._rule.default_cap
+        for key, limit in (("paper.max_answers", self._cap), ("budget", settings.budget.total)):
+            if limit is not None and limit < self._rule.fewest:
+                raise SettingsError(
+                    f"{key}: {limit} is too few for repeats = {settings.repeats!r}, which needs "
+                    f"{self._rule.fewest} answers that agree to certify one label at delta "
+                    f"{delta:.3g}; raise it, or use repeats = 'adaptive'"
+                )
+        if kind is Doubling:
+            self._cap = 1 << (self._cap.bit_length() - 1)  # no look comes after this
+
+    def find(self, case: Case, *, can_repeat: bool) -> Finding:
+        """The certified class; until there is one, the plain vote and the answers to order."""
+        winner = self._rule.winner(case.labels) if case.open else None
+        if winner is not None:
+            return Finding(winner, 1 - self._rule.delta, False, certain(winner, self._classes))
+        finding = case.plain_vote(self._classes)
+        if not case.open:
+            return finding
+        wanted = 0
+        if can_repeat and _is_being_answered(case):
+            goal = min(self._rule.next_look(case.labels), self._cap)
+            wanted = max(goal - len(case.labels) - case.awaited, 0)
+        confidence = min(finding.confidence, 1 - self._rule.delta)
+        return finding._replace(confidence=confidence, ambiguous=True, wanted=wanted, worth=wanted)
+
+
+def _is_being_answered(case: Case) -> bool:
+    """An event is given up when its requests keep being skipped or expiring."""
+    closed = case.asked - case.awaited
+    last = next(vote.round for vote in reversed(case.votes) if vote.label != NO_CLASS)
+    return closed - last < MAX_MISSES and closed < MAX_MISSES + 2 * len(case.labels)

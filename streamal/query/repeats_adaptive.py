@@ -1,47 +1,121 @@
-"""`adaptive`: soft labels, and a repeat only where it is worth more than a new event."""
+"""`adaptive`: soft labels, and a repeat only where it is worth more than a new event.
+
+A target is the chance of each class given the answers, with the model's held-out prediction as
+the prior. Four things keep the model from confirming itself:
+
+- Until two answers have disagreed, nothing shows that labellers err, and targets are the answers.
+- The prior counts for little while there are few labels for each class.
+- A class that the model predicts less often than the answers show gets the difference back.
+- Part of every target is the plain vote.
+"""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.special import softmax
 
-from streamal.query.jury_case import Case
+from streamal.query.jury_case import CLEAR_CONFIDENCE, Case, Finding
 from streamal.query.quality import Quality, Sheet
+from streamal.query.quality_noise import measure_noise
 from streamal.records import Floats
 
-
-class Opinions(NamedTuple):
-    """One row for each case."""
-
-    votes: Floats  # the chance of each class, by the labellers alone
-    targets: Floats
-    worth: Floats  # of one more answer, in new events
+HALF_TRUST_LABELS = 5  # for each class after the first: the prior then counts half
+HALF_VOTE_LABELS = 200  # the plain vote's part of a target has then made half of its fall
+VOTE_PART = (0.35, 0.1)  # at first, and in the end
+REPEAT_BONUS = 1.35  # a repeat also teaches who is reliable
+CROWDING = 0.25  # a new event's worth rises by this for each repeat per event: it covers new ground
+SPARE_PROBES = 30
+PROBE_WORTH = 0.01  # the most that a repeat is worth while no answers have disagreed
 
 
 class Adaptive:
-    """Weighs the votes, and prices another answer."""
+    """Weighs votes and prices another answer, by what some recent cases show."""
 
-    def __init__(self, classes: int) -> None:
+    def __init__(self, cases: Sequence[Case], classes: int) -> None:
         self._classes = classes
-        self.quality = Quality(classes)
-        self.probes = 0
+        sheet, predictions = Sheet(cases, classes), self._predictions(cases)
+        self.noise = measure_noise(sheet, predictions)
+        self._right = self.noise.accuracy
+        self._wrong = (1 - self._right) / (classes - 1)
+        prior = self.noise.prior(predictions)
+        heard = np.bincount(sheet.first, minlength=classes) / len(cases)
+        prevalence = (heard - self._wrong) / (self._right - self._wrong)
+        self._owed = np.maximum(prevalence - prior.mean(axis=0), 0)
+        self._quality = Quality(sheet, prior, self._right)
+        self._trust = len(cases) / (len(cases) + HALF_TRUST_LABELS * (classes - 1))
+        early, late = VOTE_PART
+        self._vote_part = late + (early - late) / (1 + len(cases) / HALF_VOTE_LABELS)
 
-    def fit(self, cases: Sequence[Case]) -> None:
-        """Learn from the recent cases."""
-        self.quality.fit(Sheet(cases, self._classes))
-        due = int(math.log2(max(len(cases) / 6, 1)))
-        self.probes = max(due - sum(case.asked > 1 for case in cases), 0)
+        # Recent events show what the first answer to a new one will teach.
+        ordered = sum(max(case.asked - case.awaited - 1, 0) for case in cases)
+        novelty = self._gain(self._prior(predictions)).mean() * (
+            1 + CROWDING * ordered / len(cases)
+        )
+        delivered = min((sheet.weight.sum() - len(cases) + 3) / (ordered + 3), 1)
+        self._price = float(novelty / (REPEAT_BONUS * delivered))
 
-    def weigh(self, cases: Sequence[Case]) -> Opinions:
-        """Judge `cases`, which all have a ballot."""
+        self.pairs = int(sheet.repeated.sum())
+        self.disputed = bool((sheet.repeated & ((sheet.tally > 0).sum(axis=1) > 1)).any())
+        self._probes = sum(case.asked > 1 for case in cases)
+        self._labels, self._labellers = len(cases), len(set(sheet.names))
+
+    def take_probe(self, *, spare: bool) -> bool:
+        """Count a second answer bought to learn whether labellers err, if one is due."""
+        # A larger crowd is likelier to hold someone careless.
+        due = math.log(self._labels / 4, 3) + math.log(self._labellers, 4)
+        if spare:
+            due = max(due, min(self._labels / 8, SPARE_PROBES))
+        if self._labels < 8 or self._probes + 1 > due:
+            return False
+        self._probes += 1
+        return True
+
+    def find(self, cases: Sequence[Case]) -> Iterator[Finding]:
+        """Judge `cases`, which are all open, as if another answer could be had for each."""
         sheet = Sheet(cases, self._classes)
-        evidence = self.quality.evidence(sheet)
-        votes = softmax(evidence, axis=1)
-        targets = evidence / evidence.sum(axis=1, keepdims=True)
+        evidence = self._quality.evidence(sheet)
+        belief = softmax(evidence + np.log(self._prior(self._predictions(cases))), axis=1)
+        # A label is the labellers' alone, and one that somebody gave.
+        support = softmax(evidence, axis=1) * (sheet.tally > 0)
+        confidence = support.max(axis=1)
+        targets = _normalise(support)
+        if self.disputed:
+            known = np.array([case.prediction is not None for case in cases])
+            blend = belief + self._vote_part * (_normalise(sheet.tally) - belief)
+            targets[known] = blend[known]
+            worth = self._gain(belief) / self._price
+        else:
+            # A probe goes where a second answer is likeliest to differ.
+            worth = PROBE_WORTH * (1 - (belief * targets).sum(axis=1))
+        split = (sheet.tally > 0).sum(axis=1) > 1
+        return map(
+            Finding,
+            support.argmax(axis=1).tolist(),
+            confidence.tolist(),
+            (split & (confidence < CLEAR_CONFIDENCE)).tolist(),
+            targets,
+            (worth > 1).astype(int).tolist(),
+            worth.tolist(),
+        )
+
+    def _predictions(self, cases: Sequence[Case]) -> Floats:
         flat = np.full(self._classes, 1 / self._classes)
-        prior = np.array([flat if case.prior is None else case.prior for case in cases])
-        belief = softmax(evidence + np.log(prior + 0.02), axis=1)
-        doubt = 1 - belief[np.arange(len(cases)), votes.argmax(axis=1)]
-        return Opinions(votes, targets, doubt / 0.4 * (1 if self.quality.disputes else 0.3))
+        return np.array([flat if c.prediction is None else c.prediction for c in cases], float)
+
+    def _prior(self, predictions: Floats) -> Floats:
+        return _normalise((self.noise.prior(predictions) + self._owed) ** self._trust)
+
+    def _gain(self, belief: Floats) -> Floats:
+        """The expected squared move of each row of `belief` on one more answer."""
+        right, wrong = self._right, self._wrong
+        size = (belief**2).sum(axis=1, keepdims=True)
+        chance = wrong + (right - wrong) * belief  # of each answer
+        after = (wrong**2 * size + (right**2 - wrong**2) * belief**2) / chance
+        gain: Floats = after.sum(axis=1) - size[:, 0]
+        return gain
+
+
+def _normalise(rows: Floats) -> Floats:
+    shares: Floats = rows / rows.sum(axis=1, keepdims=True)
+    return shares
