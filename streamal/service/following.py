@@ -1,0 +1,34 @@
+"""Follow the state topic, and hand each new model's parts to the scorer."""
+
+from kafka import TopicPartition
+
+from streamal.service.clients import make_consumer
+from streamal.service.reading import read_range, seek_to
+from streamal.service.shared import Shared
+from streamal.service.state import MODEL, StateReader
+
+PART = "model"
+
+
+def follow_model(shared: Shared) -> None:
+    """Keep `shared.model_parts` up to date. If the topic is lost, the last model stays."""
+    topics = shared.pick("state")
+    state = StateReader([MODEL])
+    partition = TopicPartition(topics["state"].name, 0)
+    with make_consumer(
+        shared.settings, lean=True, max_partition_fetch_bytes=4 << 20, fetch_max_wait_ms=1000
+    ) as consumer:
+        starts, ends = consumer.beginning_offsets([partition]), consumer.end_offsets([partition])
+        for record in read_range(shared.settings, consumer, starts, ends):
+            state.feed(record.key, record.value)
+        shared.model_parts = state.get(MODEL) or shared.model_parts
+        shared.health.ready(PART)
+
+        seek_to(consumer, ends)
+        while shared.goes_on(PART, topics):
+            for record in consumer.poll(1000).get(partition, ()):
+                if state.feed(record.key, record.value):
+                    withdrawn = not state.has(MODEL)
+                    shared.model_parts = (
+                        None if withdrawn else state.get(MODEL) or shared.model_parts
+                    )

@@ -1,0 +1,34 @@
+"""What the threads of one replica have in common."""
+
+import threading
+from dataclasses import dataclass, field
+
+from streamal.service.clients import MAX_RECORD_BYTES
+from streamal.service.metrics import Metrics
+from streamal.service.probes import Health
+from streamal.service.state import Parts
+from streamal.service.topics import Topic
+from streamal.settings import Settings
+
+
+@dataclass
+class Shared:
+    """Attributes are replaced whole, never changed in place, so no lock is needed."""
+
+    settings: Settings
+    metrics: Metrics
+    accept_gap: bool = False
+    health: Health = field(default_factory=Health)
+    stop: threading.Event = field(default_factory=threading.Event)
+    topics: dict[str, Topic] = field(default_factory=dict)  # by role
+    record_limit: int = MAX_RECORD_BYTES  # of the topics that hold events
+    model_parts: Parts | None = None  # the latest on the state topic
+
+    def goes_on(self, part: str, topics: dict[str, Topic]) -> bool:
+        """A loop's condition. It ends at a stop, and to start again if its topics have changed."""
+        self.health.turn(part)
+        return not self.stop.is_set() and all(self.topics[r] == t for r, t in topics.items())
+
+    def pick(self, *roles: str) -> dict[str, Topic]:
+        """Some of the topics, as they are now."""
+        return {role: topic for role, topic in self.topics.items() if role in roles}

@@ -1,0 +1,168 @@
+"""One term of a trainer: fence, restore, then learn and buy in rounds. `commits` has the order."""
+
+import math
+import secrets
+import threading
+import time
+from collections.abc import Iterable
+from contextlib import closing
+
+import msgspec
+
+from streamal.engine.ledger import Entry
+from streamal.engine.outputs import Ready
+from streamal.engine.stored import Saved
+from streamal.engine.trainer import Trainer
+from streamal.learn.model import Model
+from streamal.service import log
+from streamal.service.archive import Archive, Bulletin, Coverage, bulletin_parts, checkpoint_parts
+from streamal.service.clients import Writer, make_consumer
+from streamal.service.commits import Bundles, Commits, fence
+from streamal.service.intake import Intake, accept_gap
+from streamal.service.shared import Shared
+from streamal.service.state import CHECKPOINT, MODEL, STATUS, Parts, StateWriter
+from streamal.service.topics import Topics
+
+PART = "trainer"
+ROUND_SECONDS = 0.2  # the least between rounds, so that their cost is shared by many answers
+IDLE_ROUND_SECONDS = 1.0
+ROUND_RECORDS, ROUND_BYTES = 5000, 16 << 20  # keep one transaction well within its timeout
+MODEL_SECONDS = 0.5
+BULLETIN_SECONDS = 2.0
+IDLE_BULLETIN_SECONDS = 60.0  # also keeps the transactional id from expiring
+CHECKPOINT_SECONDS = 300.0
+CHECKPOINT_ENTRIES = 5000
+
+
+def serve_term(shared: Shared, over: threading.Event) -> None:
+    """Be the trainer until `over` is set or anything fails."""
+    started = time.monotonic()
+    topics = shared.pick(*Topics._fields)
+    shared.health.turn(PART)
+    log.info("trainer_elected")
+    try:
+        with closing(fence(shared.settings)) as writer:
+            trainer, commits = _restore(shared, writer)
+            with make_consumer(
+                shared.settings, lean=True, auto_offset_reset="none", max_poll_records=1000
+            ) as consumer:
+                term = _Term(shared, trainer, Intake(shared, consumer, trainer), commits)
+                term.round()
+                shared.accept_gap = False  # it acknowledges today's loss, not tomorrow's
+                shared.health.ready(PART)
+                log.info(
+                    "trainer_ready",
+                    seconds=round(time.monotonic() - started, 2),
+                    spent=trainer.book.spent,
+                    pending=len(trainer.book.pending),
+                )
+                while shared.goes_on(PART, topics) and not over.is_set():
+                    term.gather()
+                    term.round()
+                if shared.stop.is_set():
+                    term.round(last=True)
+    finally:
+        shared.metrics.lead(None)
+        shared.health.remove(PART)
+        log.info("trainer_stepped_down")
+
+
+def _restore(shared: Shared, writer: Writer) -> tuple[Trainer, Commits]:
+    settings, topics = shared.settings, Topics.of(shared.settings)
+    with Archive(settings, fenced=True) as archive:
+        if not {"ledger", "examples", "state"} <= archive.topics.keys():
+            raise InterruptedError("one of the trainer's topics has just been deleted")
+        examples = archive.examples()
+
+        def build(checkpoint: bytes | None, entries: Iterable[Entry]) -> Trainer:
+            saved, salt = Saved(checkpoint, entries, examples), secrets.token_hex(8)
+            return Trainer(settings, time.time(), saved=saved, ledger_id=salt, source=topics.events)
+
+        trainer = archive.restore(build)
+        # The state topic is only a cache, but it is a witness too.
+        if (last := archive.bulletin()) and last.spent > trainer.book.spent:
+            accept_gap(
+                shared,
+                f"{last.spent} requests were paid for, but {topics.ledger} now holds only "
+                f"{trainer.book.spent}: restore it from a backup, or the rest can be spent again",
+            )
+        state = StateWriter(archive.state().keys)
+        return trainer, Commits(topics, writer, state, archive.ledger_end)
+
+
+class _Term:
+    def __init__(self, shared: Shared, trainer: Trainer, intake: Intake, commits: Commits) -> None:
+        self._shared, self._trainer, self._intake, self._commits = shared, trainer, intake, commits
+        self._ledger = shared.topics["ledger"].source(0)
+        self._round_seconds = 0.0
+        self._model: Model | None = None  # the one on the state topic
+        self._status_is_news = True
+        self._written_at = {MODEL: -math.inf, STATUS: -math.inf, CHECKPOINT: time.monotonic()}
+        self._covered = (0, trainer.book.events)  # the last checkpoint's ledger end and events
+
+    def gather(self) -> None:
+        """Take in records until the next round is due."""
+        intake, started = self._intake, time.monotonic()
+        # Resting as long as the last round took leaves the scorer at least half of the time.
+        rest = 0.0 if intake.catching_up else max(ROUND_SECONDS, self._round_seconds)
+        wait = max(rest, IDLE_ROUND_SECONDS if self._model is self._trainer.model else 0.0)
+        while (left := started + wait - time.monotonic()) > 0 or not wait:
+            if intake.poll(int(min(max(left, 0.02), IDLE_ROUND_SECONDS) * 1000)):
+                wait = rest
+            full = intake.records >= ROUND_RECORDS or intake.bytes >= ROUND_BYTES
+            if full or not wait or self._shared.stop.is_set():
+                return
+
+    def round(self, *, last: bool = False) -> None:
+        """Learn from what has come in, buy, and commit."""
+        trainer, started = self._trainer, time.monotonic()
+        catching_up = self._intake.catching_up
+        positions, moved, dead_letters = self._intake.hand_over()
+        ready = trainer.step(
+            time.time(), positions, catching_up=catching_up or last, save_positions=moved or last
+        )
+        self._round_seconds = time.monotonic() - started
+        self._commits.record(ready, dead_letters, self._purge)
+        self._report(ready)
+        if not catching_up:  # an unread answer or `forget` may close a request
+            self._commits.publish(trainer)
+        self._commits.cache({name: self._bundle(name) for name in self._due(last=last)})
+
+    def _report(self, ready: Ready) -> None:
+        for notice in ready.notices:
+            (log.info if notice.level == "info" else log.warning)(notice.event, **notice.fields)
+        self._status = self._trainer.status(time.time())
+        self._status_is_news |= bool(ready.entries or ready.model)
+        self._shared.metrics.observe(ready.latencies)
+        self._shared.metrics.lead(self._status)
+
+    def _due(self, *, last: bool) -> list[str]:
+        book, now = self._trainer.book, time.monotonic()
+        age = {name: math.inf if last else now - at for name, at in self._written_at.items()}
+        # A checkpoint's size grows with the book, so the entries between two must grow with it.
+        entries = self._commits.ledger_end - self._covered[0]
+        many = entries >= max(CHECKPOINT_ENTRIES, len(book.cases) // 2)
+        changed = entries > 0 or book.events != self._covered[1]
+        patience = BULLETIN_SECONDS if self._status_is_news else IDLE_BULLETIN_SECONDS
+        due = {
+            MODEL: self._trainer.model is not self._model and age[MODEL] >= MODEL_SECONDS,
+            CHECKPOINT: many or (changed and age[CHECKPOINT] >= CHECKPOINT_SECONDS),
+            STATUS: age[STATUS] >= patience,
+        }
+        return [name for name, is_due in due.items() if is_due]
+
+    def _purge(self) -> Bundles:
+        return {name: self._bundle(name) for name in (MODEL, CHECKPOINT)}
+
+    def _bundle(self, name: str) -> Parts | None:
+        trainer, end = self._trainer, self._commits.ledger_end
+        self._written_at[name] = time.monotonic()
+        if name == MODEL:
+            self._model = trainer.model
+            return self._model.parts() if self._model else None
+        if name == CHECKPOINT:
+            self._covered = (end, trainer.book.events)
+            return checkpoint_parts(trainer.checkpoint(), Coverage(self._ledger, end))
+        self._status_is_news = False
+        status = msgspec.to_builtins(self._status, enc_hook=lambda number: number.item())
+        return bulletin_parts(Bulletin(time.time(), trainer.book.spent, status))

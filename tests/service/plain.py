@@ -1,0 +1,148 @@
+"""The world outside the service: events, labellers and readers. Nothing here imports streamal."""
+
+import json
+import random
+import threading
+from contextlib import closing
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+
+CLASSES = ["keep", "return"]
+FEATURES = 8
+
+
+def truth(event_id):
+    """Ids are numbers after one letter, and decide the event."""
+    return random.Random(f"class {event_id}").choice(CLASSES)
+
+
+def make_event(number):
+    """Two noisy views of the class. Either alone errs on about 13% of events, and both on 5%."""
+    event_id = f"e{number}"
+    rng = random.Random(event_id)
+    mean = 0.4 if truth(event_id) == CLASSES[0] else -0.4
+    views = {
+        view: {f"{view}{i}": round(rng.gauss(mean * (-1) ** i, 1), 3) for i in range(FEATURES)}
+        for view in ("left", "right")
+    }
+    return {"id": event_id, "views": views}
+
+
+def as_bytes(value):
+    return value if value is None or isinstance(value, bytes) else json.dumps(value).encode()
+
+
+def produce(broker, topic, values, key=None, partition=None, **options):
+    """Send values, which are JSON unless they are bytes or None. Return their offsets."""
+    with closing(KafkaProducer(bootstrap_servers=broker, linger_ms=20, **options)) as producer:
+        futures = [producer.send(topic, as_bytes(v), key, partition=partition) for v in values]
+        return [future.get(120).offset for future in futures]
+
+
+def admin(broker):
+    return KafkaAdminClient(bootstrap_servers=broker)
+
+
+def read_records(broker, topic, isolation="read_uncommitted"):
+    """All that a topic holds now."""
+    with admin(broker) as client:
+        (described,) = client.describe_topics([topic])
+    partitions = [TopicPartition(topic, p["partition_index"]) for p in described["partitions"]]
+    records = []
+    with KafkaConsumer(
+        bootstrap_servers=broker,
+        isolation_level=isolation,
+        auto_offset_reset="earliest",
+        fetch_max_wait_ms=50,
+        max_poll_records=10_000,
+    ) as consumer:
+        consumer.assign(partitions)
+        for partition, end in consumer.end_offsets(partitions).items():
+            while (consumer.position(partition) or 0) < end:
+                records += [record for batch in consumer.poll(50).values() for record in batch]
+    return records
+
+
+def read_json(broker, topic, isolation="read_uncommitted"):
+    return [r.value and json.loads(r.value) for r in read_records(broker, topic, isolation)]
+
+
+def compacted(broker, topic):
+    """What compaction will leave of a topic."""
+    latest = {record.key: record.value for record in read_records(broker, topic, "read_committed")}
+    return {key.decode(): value for key, value in latest.items() if value is not None}
+
+
+class Worker(threading.Thread):
+    """A context manager that runs `work` in the background, and raises what it raised."""
+
+    def __init__(self):
+        super().__init__(daemon=True)
+        self.stopping = threading.Event()
+        self.error = None
+
+    def run(self):
+        try:
+            self.work()
+        except Exception as error:
+            self.error = error
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stopping.set()
+        self.join()
+        if self.error:
+            raise self.error
+
+
+class Feeder(Worker):
+    """Sends `rate` events a second, numbered from `first`."""
+
+    def __init__(self, broker, topic, rate, first=0):
+        super().__init__()
+        self.broker, self.topic, self.rate, self.next = broker, topic, rate, first
+
+    def work(self):
+        with closing(KafkaProducer(bootstrap_servers=self.broker, linger_ms=20)) as producer:
+            while not self.stopping.wait(0.25):
+                numbers = range(self.next, self.next + self.rate // 4)
+                for number in numbers:
+                    producer.send(self.topic, as_bytes(make_event(number)), partition=number % 2)
+                self.next = numbers.stop
+
+
+class Labeller(Worker):
+    """A crowd that answers each request id once, wrongly with the chance `noise`.
+
+    Like most consumers, it reads uncommitted records.
+    """
+
+    def __init__(self, broker, name, noise=0.0, crowd=("ann", "bo", "cy", "di", "ed")):
+        super().__init__()
+        self.broker, self.service, self.noise, self.crowd = broker, name, noise, crowd
+        self.answered = {}
+        self.rng = random.Random(0)
+
+    def answer(self, request):
+        label = truth(request["event_id"])
+        if self.rng.random() < self.noise:
+            label = CLASSES[1 - CLASSES.index(label)]
+        free = [who for who in self.crowd if who not in request["exclude_labellers"]]
+        who = self.rng.choice(free or self.crowd)
+        return {"request_id": request["request_id"], "label": label, "labeller": who}
+
+    def work(self):
+        with (
+            closing(KafkaProducer(bootstrap_servers=self.broker, linger_ms=5)) as producer,
+            KafkaConsumer(bootstrap_servers=self.broker, auto_offset_reset="earliest") as consumer,
+        ):
+            consumer.assign([TopicPartition(f"{self.service}.requests", 0)])
+            while not self.stopping.is_set():
+                for record in (r for batch in consumer.poll(200).values() for r in batch):
+                    request = json.loads(record.value)
+                    if request["request_id"] not in self.answered:
+                        answer = self.answered[request["request_id"]] = self.answer(request)
+                        producer.send(f"{self.service}.answers", as_bytes(answer))
