@@ -16,6 +16,7 @@ from streamal.settings import Settings
 
 MAX_DRIFTS = 100  # remembered, to find the last one with enough draws after it
 REVIEW_CHANGES = 16  # the plan is reviewed after at most this many draws and answers
+MAX_LABEL_WORTH = 2  # a label with many answers is worth at most this many with one
 _STREAM = 5  # keeps the draws independent of other generators with the same seed
 
 
@@ -96,9 +97,10 @@ class Auditor:
             self._reports[to_end] = key, self._make_report(to_end)
         return self._reports[to_end][1]
 
-    def plan(self, labels: int, stopped: bool) -> Plan:
-        """Say how to spend, given the training labels so far and whether buying them is stopped."""
-        self._labels = labels
+    def plan(self, labels: int, stopped: bool, answers: int = 0) -> Plan:
+        """Say how to spend, given the training labels and the requests so far."""
+        # Repeats teach too, though less than new events.
+        self._labels = labels = max(labels, min(answers, MAX_LABEL_WORTH * labels))
         changes = self._table.changes
         if (
             self._reviewed is None

@@ -20,4 +20,4 @@ class Draw(Struct, frozen=True, gc=False):
     start: int  # the stratum's first position
     end: int  # one past its last
     events: float  # the predictions in it
-    labels: int  # training labels at the time
+    labels: int  # training labels at the time, with some credit for repeats

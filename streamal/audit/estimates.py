@@ -31,7 +31,7 @@ class Judge:
         self._present: Bools = guess != NO_CLASS
         self._weight = draws.weight * self._present
         self._size = draws.size if self._present.all() else self._weight
-        self._unreached = unreached / (unreached + self._size.sum())
+        self._unreached = unreached / (unreached + float(self._size.sum()))
 
     def error(self, costs: Floats | None = None) -> Interval:
         """How often the prediction differs from one answer, each mistake counting its cost."""
@@ -155,7 +155,7 @@ def _by_class(
         seen = hits[0] + wrong[0]
         return {
             classes[k]: bounds.interval(hits[0, k] / seen[k], lower[k], upper[k])
-            for k in np.flatnonzero(seen)
+            for k in np.flatnonzero(seen).tolist()
         }
 
     return shares(false, unknown + own), shares(missed, elsewhere + other)

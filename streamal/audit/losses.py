@@ -44,8 +44,9 @@ def noise_credit(draws: Draws, guess: Ints, classes: int, tangent_at: Any) -> Fl
     tangent_at = np.minimum(tangent_at, MAX_TANGENT * chance)
     slope = 0.5 / np.sqrt(1 - tangent_at / chance)
     offset = least_noise(tangent_at, classes) - slope * tangent_at
-    credit: Floats = draws.pair_weight * draws.split * (slope + _lean(draws, guess))
-    return credit + offset * draws.pairable
+    splits = draws.pair_weight * draws.split * (slope + _lean(draws, guess))
+    credit: Floats = splits + offset * draws.pairable
+    return credit
 
 
 def least_excess(draws: Draws, guess: Ints) -> Floats:

@@ -35,6 +35,11 @@ def test_a_drift_gives_the_budget_back_to_learning_for_a_while():
     assert auditor.plan(2400, False).audit_share >= 1 / 3
 
 
+def test_repeats_bring_the_audit_forward_but_cannot_stand_in_for_labels():
+    assert make_auditor().plan(400, False, answers=1200).audit_share >= 1 / 3
+    assert make_auditor().plan(100, False, answers=1200).audit_share <= 0.1
+
+
 def test_a_fixed_share_stays_and_zero_turns_the_audit_off():
     assert make_auditor(audit_share=0.25).plan(5000, False) == Plan(0.25)
     auditor = make_auditor(audit_share=0)
