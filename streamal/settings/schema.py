@@ -153,6 +153,9 @@ class Settings(Table):
     def _check_views(self) -> Self:
         if self.views and (len(self.views) != 2 or not all(self.views.values())):
             raise ValueError("views: give exactly two views, each with at least one field")
+        for fields in self.views.values():
+            for field in fields:
+                split_field(field)
         return self
 
     @model_validator(mode="after")

@@ -1,5 +1,6 @@
 """The small languages inside settings: durations, lists, budgets, class names and fields."""
 
+import difflib
 import json
 import re
 from fractions import Fraction
@@ -124,4 +125,6 @@ def split_field(field: str) -> tuple[str, FieldType | None]:
     path, colon, kind = field.rpartition(":")
     if colon and kind in get_args(FieldType):
         return path, cast("FieldType", kind)
+    if colon and (near := difflib.get_close_matches(kind.lower(), get_args(FieldType), 1, 0.7)):
+        raise ValueError(f"views: {field!r} has no known type; did you mean '{path}:{near[0]}'?")
     return field, None
