@@ -5,7 +5,7 @@ UV := $(BIN)/uv
 COMPILE := $(UV) pip compile -q pyproject.toml --all-extras --universal --python-version 3.11 \
 	--no-header --no-annotate
 
-.PHONY: demo install test lint format pins dashboard test-image test-label-studio \
+.PHONY: demo install test lint format pins broker dashboard test-image test-label-studio \
 	bench-labels bench-crowd bench-audit bench-papers bench-faults bench-speed
 
 demo: install
@@ -30,6 +30,9 @@ format: .venv/.dev
 pins: $(UV)
 	$(COMPILE) -o requirements.txt
 	$(COMPILE) --group dev --group bench -c requirements.txt -o requirements-dev.txt
+
+broker: install
+	$(BIN)/python -m tests.broker
 
 dashboard: .venv/.dev
 	$(BIN)/python deploy/grafana/build.py

@@ -73,15 +73,12 @@ class Buyer:
             if not plan.stop:
                 self._repeat(limit, now)
         if book.spent < limit and not plan.stop:
-            for pick in desk.strategy.choose(limit - book.spent, desk.learner, self._awaited()):
-                if book.spent < limit and pick.event.id not in book.cases:
-                    self._first_request(pick.event, pick.reason, now, pick.stage)
-                desk.learner.take(pick.event.id)
+            self._train(limit, now)
         self._held_back = len(book.pending) >= self._settings.max_pending
 
     def _plan(self, now: float) -> Plan:
         desk, stopped = self._desk, self._book.stopped
-        plan = desk.auditor.plan(len(desk.taught), stopped is not None)
+        plan = desk.auditor.plan(len(desk.taught), stopped is not None, self._book.spent)
         if plan.stop != stopped:
             desk.record(Stopped(now, plan.stop))
             desk.notice("training_stopped" if plan.stop else "training_resumed", reason=plan.stop)
@@ -129,6 +126,18 @@ class Buyer:
         wanted = (limit - book.spent + book.spent % 2) // 2
         if wanted and book.set_aside:
             for event_id in [key for key in book.set_aside if not book.cases[key].awaited][:wanted]:
+                self._request_again(event_id, now)
+
+    def _train(self, limit: int, now: float) -> None:
+        book, desk = self._book, self._desk
+        picks = desk.strategy.choose(limit - book.spent, desk.learner, self._awaited())
+        for pick in picks:
+            if book.spent < limit and pick.event.id not in book.cases:
+                self._first_request(pick.event, pick.reason, now, pick.stage)
+            desk.learner.take(pick.event.id)
+        if book.spent < limit and not desk.strategy.testing and not desk.learner.pool().events:
+            desk.hear()
+            for event_id in desk.jury.repeats(limit - book.spent, spare=True):
                 self._request_again(event_id, now)
 
     def _awaited(self) -> list[Event]:
