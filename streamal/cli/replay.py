@@ -129,9 +129,7 @@ def _play(
     if summary["labels"] < len(settings.classes):
         say("note: fewer labels were bought than there are classes; raise --budget")
     if hindsight.judged:
-        print(
-            f"True error:    {hindsight.error:.1%} on the last {hindsight.judged:,} labelled rows"
-        )
+        print(hindsight)
     return summary
 
 

@@ -38,8 +38,10 @@ class Turn(NamedTuple):
 
 
 class Replay:
-    """One run. Iterating plays the stream, a batch at a time; a row is an event and whether its
-    id is new. The settings' budget must have come through `fit_budget`."""
+    """One run. Iterating over it plays the stream, a batch at a time.
+
+    A row is an event and whether its id is new. The settings have been through `fit_budget`.
+    """
 
     def __init__(
         self,
@@ -156,6 +158,16 @@ def settings_for(recording: Recording, load: Callable[[Mapping[str, Any]], Setti
     return fit_budget(settings, recording.distinct)
 
 
+def prepare(
+    rows: Iterable[Mapping[str, Any]] | Recording, budget: int | str, **settings: Any
+) -> tuple[Recording, Settings]:
+    """What a `Replay` needs, from rows in memory. Other keywords are settings."""
+    if not isinstance(rows, Recording):
+        rows = Recording(rows_of(rows, make_settings({**settings, **UNKNOWN_CLASSES, **NO_BUDGET})))
+    given = {**settings, "budget": budget}
+    return rows, settings_for(rows, lambda base: make_settings({**base, **given}))
+
+
 class Outcome(NamedTuple):
     """All that a replay gives, in memory."""
 
@@ -175,9 +187,7 @@ def replay(
     **settings: Any,
 ) -> Outcome:
     """Do what `streamal replay` does, for rows in memory. Other keywords are settings."""
-    if not isinstance(rows, Recording):
-        rows = Recording(rows_of(rows, make_settings({**settings, **UNKNOWN_CLASSES, **NO_BUDGET})))
-    fitted = settings_for(rows, lambda base: make_settings({**base, **settings, "budget": budget}))
+    rows, fitted = prepare(rows, budget, **settings)
     run = Replay(rows.play(), rows.labels, fitted, answer_delay, predict=predict)
     turns = list(run)
     return Outcome(

@@ -1,5 +1,6 @@
 """A scorer and a trainer joined in memory: the daemon's work, with no Kafka and no clock."""
 
+from collections import deque
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
@@ -27,6 +28,7 @@ class Loop:
     def __init__(self, settings: Settings, now: float = START) -> None:
         self.events = 0
         self.contended = 0
+        self.latencies: deque[float] = deque(maxlen=1000)  # the latest, for whoever shows them
         self.trainer = Trainer(settings, now)
         self._scorer = Scorer(settings)
         self._summarised = 0
@@ -55,7 +57,7 @@ class Loop:
             self._summarised = self.events
             self.contended += summary.contended
             self.trainer.receive(summary, now)
-        self.trainer.step(now, final=final)
+        self.latencies += self.trainer.step(now, final=final).latencies
         self._scorer.model = self.trainer.model
         if requests := self.trainer.outbox(now):
             self.trainer.published(requests, now)

@@ -88,10 +88,9 @@ class Hindsight:
                 self.judged += 1
                 self.wrong += fold_name(prediction.label or "") != truth
 
-    @property
-    def error(self) -> float:
-        """The share of the judged predictions that were wrong."""
-        return self.wrong / max(1, self.judged)
+    def __str__(self) -> str:
+        error = self.wrong / max(1, self.judged)
+        return f"True error:    {error:.1%} on the last {self.judged:,} labelled rows"
 
 
 def _plain(interval: Interval | None) -> dict[str, float] | None:

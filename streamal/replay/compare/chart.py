@@ -17,9 +17,9 @@ INK, FAINT, GRID = "#1c2430", "#5b6676", "#e4e8ee"
 LINES = {STREAMAL: ("#0072b2", "none"), MARGIN: ("#d55e00", "7 4"), RANDOM: ("#7a8494", "2 4")}
 
 
-def money(amount: float) -> str:
-    """An amount in the user's own currency."""
-    return f"{amount:,.0f}" if amount >= 1000 or amount == round(amount) else f"{amount:,.2f}"
+def money(answers: float, price: float) -> str:
+    """What answers cost, in the user's own currency."""
+    return f"{answers * price:,.{0 if price == round(price) else 2 if price >= 0.001 else 4}f}"
 
 
 def error_name(trials: Trials) -> str:
@@ -67,7 +67,7 @@ class _Plot:
             if value <= self._most and value == round(value):
                 place = {"x": self._x(value), "text_anchor": "middle"}
                 yield tag("text", f"{value:,.0f}", y=BOTTOM + 22, fill=INK, **place)
-                yield tag("text", money(value * price), y=BOTTOM + 44, **place)
+                yield tag("text", money(value, price), y=BOTTOM + 44, **place)
         yield tag("text", "Answers", x=8, y=BOTTOM + 22, fill=INK)
         yield tag("text", "Cost", x=8, y=BOTTOM + 44)
         title = f"{error_name(self._trials)} on held-out rows"

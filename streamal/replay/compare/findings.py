@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
 from streamal.records import NO_CLASS, Ints
 from streamal.replay.compare.saving import Saving, saving
@@ -11,6 +12,8 @@ from streamal.replay.compare.trials import STREAMAL, Judged, Trials, error
 
 # Cohen's kappa below which predictions are no use: they are about as right as chance.
 USELESS_KAPPA = 0.1
+# A view is judged by its ranking, since with a rare class even a good one may never name it.
+USELESS_AUC = 0.55
 
 
 class ViewStrength(NamedTuple):
@@ -20,7 +23,7 @@ class ViewStrength(NamedTuple):
     present: float
     error: float  # of streamal's last model
     error_with_all: float  # with every label
-    kappa: float  # the better of the two models'
+    auc: float  # with every label: the area under the ROC curve, over the classes by their share
 
 
 class Contention(NamedTuple):
@@ -95,8 +98,8 @@ def view_strengths(trials: Trials) -> list[ViewStrength]:
         if all(len(truth) for _, truth in pairs):
             bought, full = (error(*pair, trials.settings) for pair in pairs)
             present = len(pairs[0][1]) / len(had[0][1])
-            kappa = max(_kappa(*pair) for pair in pairs)
-            strengths.append(ViewStrength(name, present, bought, full, kappa))
+            auc = float(np.mean([_auc(each, index) for each in trials.everything or trials.final]))
+            strengths.append(ViewStrength(name, present, bought, full, auc))
     return strengths
 
 
@@ -124,7 +127,7 @@ def warnings(trials: Trials) -> list[str]:
         f"The view {view.name!r} is useless on its own: even with every label, it is "
         "hardly better than chance. Give it other fields."
         for view in strengths
-        if view.kappa < USELESS_KAPPA
+        if view.auc < USELESS_AUC
     ]
     if (found := contention(trials)) is None:
         said.append("No row has both views, so their disagreement cannot guide the choice.")
@@ -140,6 +143,16 @@ def _pooled(judged: Sequence[Judged]) -> tuple[Ints, Ints]:
     """Over all seeds: the labels of the two views and of their combination, and the truth."""
     labels = [np.column_stack([each.scores.view_labels, each.scores.labels]) for each in judged]
     return np.concatenate(labels), np.concatenate([each.truth for each in judged])
+
+
+def _auc(judged: Judged, view: int) -> float:
+    had = judged.scores.view_labels[:, view] != NO_CLASS
+    truth, probabilities = judged.truth[had], judged.view_probabilities[view][had]
+    classes, counts = np.unique(truth, return_counts=True)
+    if len(classes) < 2:
+        return 0.5
+    areas = [roc_auc_score(truth == c, probabilities[:, c]) for c in classes]
+    return float(np.average(areas, weights=counts))
 
 
 def _kappa(labels: Ints, truth: Ints) -> float:

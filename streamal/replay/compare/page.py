@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, tostring
 
 import numpy as np
 
-from streamal.records import Event
+from streamal.records import Bools, Event
 from streamal.replay.compare import findings
 from streamal.replay.compare.chart import chart, error_name, money
 from streamal.replay.compare.markup import table, tag
@@ -74,7 +74,7 @@ def _curves(trials: Trials) -> Element:
     price = trials.settings.cost_per_answer
     means = [errors.mean(0) for errors in trials.errors.values()]
     rows = (
-        [f"{answers:,}", money(answers * price), *(f"{mean[point]:.1%}" for mean in means)]
+        [f"{answers:,}", money(answers, price), *(f"{mean[point]:.1%}" for mean in means)]
         for point, answers in enumerate(trials.answers)
     )
     caption = f"Means over {trials.seeds} seeds, with 95% bands. An answer costs {price:g}."
@@ -96,7 +96,7 @@ def _costs(trials: Trials, rows: int) -> Element:
         floor = f"{trials.error_of(trials.everything):.1%}"
         ways.append(("training on every row of these streams", trials.stream_events, floor))
     ways.append(("labelling everything in the file, with no model", rows, "the labellers' own"))
-    lines = ([way, f"{count:,}", money(count * price), error] for way, count, error in ways)
+    lines = ([way, f"{count:,}", money(count, price), error] for way, count, error in ways)
     return _section(
         "Against labelling everything", table(["", "Answers", "Cost", error_name(trials)], lines)
     )
@@ -105,12 +105,13 @@ def _costs(trials: Trials, rows: int) -> Element:
 def _views(trials: Trials) -> Element:
     name = error_name(trials)
     rows = [
-        [view.name, f"{view.present:.0%}", f"{view.error:.1%}", f"{view.error_with_all:.1%}"]
-        for view in findings.view_strengths(trials)
+        [v.name, f"{v.present:.0%}", f"{v.error:.1%}", f"{v.error_with_all:.1%}", f"{v.auc:.2f}"]
+        for v in findings.view_strengths(trials)
     ]
     models = (trials.final, trials.everything or trials.final)
-    rows.append(["both together", "", *(f"{trials.error_of(judged):.1%}" for judged in models)])
+    rows.append(["both together", "", *(f"{trials.error_of(judged):.1%}" for judged in models), ""])
     head = ["View", "Present in", f"{name} at {trials.answers[-1]:,} answers", "With every label"]
+    head.append("ROC AUC")
     return _section("The two views", table(head, rows), *_contention(trials))
 
 
@@ -127,7 +128,7 @@ def _contention(trials: Trials) -> list[Element]:
         tag("strong", expansion),
         ". The higher it is, the more of the mistakes streamal can find by disagreement alone.",
     )
-    scores, truth = trials.final[0]
+    scores, truth, _ = trials.final[0]
     classes = trials.settings.classes
     rows = [
         [_excerpt(trials.shown[row]), *(classes[c] for c in (*scores.view_labels[row], truth[row]))]
@@ -165,7 +166,7 @@ def _classes(trials: Trials) -> Element:
     return _section(title, table(["Class", "Share of rows", "Precision", "Recall"], rows))
 
 
-def _share(flags: np.ndarray[Any, Any]) -> str:
+def _share(flags: Bools) -> str:
     return f"{flags.mean():.1%}" if len(flags) else "no data"
 
 

@@ -33,7 +33,7 @@ METHODS: dict[str, Mapping[str, Any]] = {
 # These bound the time and memory, whatever the size of the file.
 MAX_ROWS, MAX_BYTES, MAX_HELD_OUT, MAX_ANSWERS = 8000, 50_000_000, 2000, 2000
 MIN_ROWS, MIN_ANSWERS = 100, 10
-POINTS = 9
+POINTS = np.array([0.06, 0.1, 0.16, 0.25, 0.36, 0.5, 0.65, 0.82, 1])  # as shares of the budget
 
 
 class Split(NamedTuple):
@@ -49,6 +49,7 @@ class Judged(NamedTuple):
 
     scores: Scores
     truth: Ints
+    view_probabilities: Floats  # (2, rows, classes)
 
 
 @dataclass(frozen=True)
@@ -100,12 +101,13 @@ def run_trials(
 ) -> Trials:
     """Measure the methods' curves. `on_progress` is told the share of the work that is done."""
     curves: dict[str, list[Floats]] = {method: [] for method in methods}
-    final, everything, guessing, shown = [], [], [], []
+    final, everything, guessing = [], [], []
+    shown: list[Event] = []
     views: tuple[str, ...] = ()
     for number in range(seeds):
         split = _split(recording, settings, settings.seed + number)
         budget = min(settings.budget.total or 0, MAX_ANSWERS, len(split.stream) // 2)
-        answers = np.unique(np.geomspace(budget / 16, budget, POINTS).round().astype(int).clip(2))
+        answers = np.unique((budget * POINTS).round().astype(int).clip(2))
         for index, method in enumerate(methods):
             changes = {**METHODS[method], "seed": settings.seed + number, "budget": Limits(budget)}
             trial = fit_budget(settings.model_copy(update=changes), len(split.stream))
@@ -113,11 +115,11 @@ def run_trials(
             run = Replay(rows, recording.labels, trial, answer_delay, predict=False)
             curves[method].append(_curve(run, split, answers))
             if method == STREAMAL and (model := run.loop.model):
-                final.append(Judged(model.score(split.held_out), split.truth))
+                final.append(_judge(model, split))
                 shown, views = shown or split.held_out, model.views
             on_progress((number + (index + 1) / len(methods)) / seeds)
         if label_everything and views and (model := _taught_all(recording, settings, split, views)):
-            everything.append(Judged(model.score(split.held_out), split.truth))
+            everything.append(_judge(model, split))
         costs = np.bincount(split.truth, np.array(settings.miss_costs)[split.truth])
         guessing.append(1 - costs.max() / costs.sum())
     if not final:
@@ -139,6 +141,11 @@ def _split(recording: Recording, settings: Settings, seed: int) -> Split:
 def _truth(recording: Recording, settings: Settings, events: Sequence[Event]) -> Ints:
     index = {fold_name(name): number for number, name in enumerate(settings.classes)}
     return np.array([index[recording.labels(event.id).truth or ""] for event in events])
+
+
+def _judge(model: Model, split: Split) -> Judged:
+    beliefs = model.predictor.predict(split.held_out, model.views)
+    return Judged(model.decide(beliefs), split.truth, beliefs.views)
 
 
 def _curve(run: Replay, split: Split, answers: Ints) -> Floats:
@@ -167,4 +174,4 @@ def _taught_all(
     targets = np.eye(len(settings.classes))
     for event, label in zip(split.stream, _truth(recording, settings, split.stream), strict=True):
         learner.teach(event, targets[label])
-    return learner.fit(force=True)
+    return learner.fit()
