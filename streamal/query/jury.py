@@ -24,7 +24,7 @@ REFIT_SHARE = 0.03  # of the window, heard since the last fit
 RETEACH_SHIFT = 0.03  # in a target's chance of any class
 ADAPTIVE_CAP = 7  # requests for one event
 MAX_WASTED = 2  # of those: skipped, expired, or answered by the same labeller again
-SPARE_WORTH = 0.08  # a repeat's least worth, in new events, when there is no new event to buy
+SPARE_WORTH = 0.03  # a repeat's least worth, in new events, when there is no new event to buy
 ECHO_PAIRS = 60  # this many pairs that all agree put disagreement below 5%
 
 
@@ -206,8 +206,7 @@ class Jury:
     def _may_repeat(self, case: Case) -> bool:
         if case.awaited or case.asked >= self._cap or not self._roster.has_fresh(case.votes):
             return False
-        useful = sum(ballot.weight for ballot in case.ballots)
-        return case.asked - round(useful) < MAX_WASTED
+        return case.asked - case.opinions < MAX_WASTED
 
     def _record(self, event_id: str, new: Finding) -> None:
         case = self._cases[event_id]

@@ -85,6 +85,11 @@ class Case:
         """
         return bool(self.labels) and self.ruling == NO_CLASS and not self.volunteered
 
+    @property
+    def opinions(self) -> int:
+        """The independent answers of an open case."""
+        return round(sum(ballot.weight for ballot in self.ballots))
+
     def plain_vote(self, classes: int) -> Finding:
         """A trusted labeller's ruling, or else the majority; of tied classes, the last named."""
         if self.ruling != NO_CLASS:

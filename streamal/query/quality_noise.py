@@ -14,7 +14,7 @@ from streamal.query.quality import Sheet
 from streamal.records import Floats
 
 # The grids that are searched. Skill is accuracy, rescaled to run from guessing (0) to perfect (1).
-SKILLS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.88, 0.94, 0.98, 0.995])
+SKILLS = np.array([*np.linspace(0.1, 0.94, 15), 0.97, 0.99, 0.997])
 POWERS = np.array([0.5, 1.0, 1.5, 2.2, 3.2])
 BLINDNESS = np.array([0.04, 0.12, 0.3, 0.6])
 POWER_SPREAD = 0.5  # of the prior on its log

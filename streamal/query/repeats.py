@@ -92,7 +92,7 @@ class Certified:
 
 def _race(labels: Sequence[int]) -> tuple[int, int, int]:
     """The leading class, its answers, and the runner-up's."""
-    (leader, ahead), (_, behind), *_ = [*Counter(labels).most_common(2), (0, 0)]
+    (leader, ahead), (_, behind), *_ = [*Counter(labels).most_common(2), (0, 0), (0, 0)]
     return leader, ahead, behind
 
 

@@ -48,12 +48,9 @@ class Adaptive:
         self._vote_part = late + (early - late) / (1 + len(cases) / HALF_VOTE_LABELS)
 
         # Recent events show what the first answer to a new one will teach.
-        ordered = sum(max(case.asked - case.awaited - 1, 0) for case in cases)
-        novelty = self._gain(self._prior(predictions)).mean() * (
-            1 + CROWDING * ordered / len(cases)
-        )
-        delivered = min((sheet.weight.sum() - len(cases) + 3) / (ordered + 3), 1)
-        self._price = float(novelty / (REPEAT_BONUS * delivered))
+        novelty = self._gain(self._prior(predictions)).mean()
+        crowding = 1 + CROWDING * (sheet.weight.sum() / len(cases) - 1)
+        self._price = float(novelty * crowding / (REPEAT_BONUS * _delivered(cases)))
 
         self.pairs = int(sheet.repeated.sum())
         self.disputed = bool((sheet.repeated & ((sheet.tally > 0).sum(axis=1) > 1)).any())
@@ -114,6 +111,16 @@ class Adaptive:
         after = (wrong**2 * size + (right**2 - wrong**2) * belief**2) / chance
         gain: Floats = after.sum(axis=1) - size[:, 0]
         return gain
+
+
+def _delivered(cases: Sequence[Case]) -> float:
+    """The share of the latest repeats that brought a second opinion.
+
+    Failures age out, so repeats are tried again after a time in which nobody answered them.
+    """
+    repeated = [case for case in cases[-300:] if case.asked - case.awaited > 1][-20:]
+    ordered = sum(case.asked - case.awaited - 1 for case in repeated)
+    return min((sum(case.opinions - 1 for case in repeated) + 3) / (ordered + 3), 1)
 
 
 def _normalise(rows: Floats) -> Floats:
