@@ -63,7 +63,7 @@ class Archive:
         self._settings = settings
         self._isolation = "read_uncommitted" if fenced else "read_committed"
         self._state: StateReader | None = None
-        self.ledger_end = 0  # as of the last restore
+        self.checkpoint_end = self.ledger_end = 0  # ledger offsets, as of the last restore
         with ExitStack() as stack:
             self._admin = stack.enter_context(make_admin(settings))
             self._reader = stack.enter_context(make_reader(settings))
@@ -129,7 +129,9 @@ class Archive:
         if coverage and coverage.source == ledger.source(0):
             try:
                 if start <= coverage.end <= self.ledger_end:
-                    return build(parts.get("book"), self._entries(coverage.end))
+                    built = build(parts.get("book"), self._entries(coverage.end))
+                    self.checkpoint_end = coverage.end
+                    return built
             except CheckpointError as error:
                 log.warning("checkpoint_ignored", reason=str(error))
         if start > 0:

@@ -141,7 +141,7 @@ def explain(settings: Settings, error: BaseException, doing: str) -> StreamalErr
     """The one-line error, with its remedy, for something that kafka-python raised."""
     kafka = settings.kafka
     start = f"cannot {doing} at {','.join(kafka.bootstrap_servers)}"
-    cause = " ".join(str(error).split())[:300] or type(error).__name__
+    cause = " ".join(str(error).split())[:300].removesuffix(": None") or type(error).__name__
     if isinstance(error, errors.SaslAuthenticationFailedError):
         return AccessError(
             f"{start}: authentication failed for the user {kafka.sasl_username!r}; "
@@ -159,6 +159,8 @@ def explain(settings: Settings, error: BaseException, doing: str) -> StreamalErr
         )
     if isinstance(error, errors.AuthorizationError):
         return AccessError(f"{start}: {cause}; grant the access rights in docs/operations.md")
+    if isinstance(error, errors.ProducerFencedError | errors.InvalidProducerEpochError):
+        cause = "fenced: another trainer has taken over, or a transaction took too long"
     return BrokerError(f"{start}: {cause}")
 
 

@@ -24,9 +24,10 @@ import msgspec
 from streamal.engine.ledger import Entry, encode_entry
 from streamal.engine.outputs import Ready
 from streamal.engine.trainer import Trainer
+from streamal.service.archive import Archive
 from streamal.service.clients import Writer
 from streamal.service.events import DeadLetter
-from streamal.service.state import Parts, StateWriter
+from streamal.service.state import CHECKPOINT, Parts, StateWriter
 from streamal.service.topics import Topics
 from streamal.settings import Settings
 
@@ -48,9 +49,11 @@ def fence(settings: Settings) -> Writer:
 class Commits:
     """Steps 2 to 4."""
 
-    def __init__(self, topics: Topics, writer: Writer, state: StateWriter, ledger_end: int) -> None:
-        self._topics, self._writer, self._state = topics, writer, state
-        self.ledger_end = ledger_end  # just after the last entry written
+    def __init__(self, topics: Topics, writer: Writer, archive: Archive) -> None:
+        self._topics, self._writer = topics, writer
+        self._state = StateWriter(archive.state().keys)
+        self.ledger_end = archive.ledger_end  # just after the last entry written
+        self.checkpoint_end = archive.checkpoint_end  # just after the last that it covers
 
     def record(
         self, ready: Ready, dead_letters: Sequence[DeadLetter], purge: Callable[[], Bundles]
@@ -101,6 +104,8 @@ class Commits:
             self.ledger_end = self._writer.end_offset
 
     def _replace(self, bundles: Bundles) -> None:
+        if CHECKPOINT in bundles:
+            self.checkpoint_end = self.ledger_end
         for bundle, parts in bundles.items():
             for key, value in self._state.records(bundle, parts):
                 self._writer.send(self._topics.state, value, key, partition=0)

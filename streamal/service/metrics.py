@@ -81,6 +81,7 @@ class Metrics(Collector):
             "budget_remaining_requests", "Left under the tightest limit.", status.remaining
         )
         yield _gauge("budget_limit_requests", "That limit.", status.limit)
+        yield _gauge("budget_total_requests", "The budget's total.", self._settings.budget.total)
         yield _gauge("pending_requests", "Requests that await an answer.", status.pending)
         yield _gauge("labelled_events", "Events that the model learns from.", status.labels)
         yield _gauge("answers_per_label", "Mean answers for each.", status.answers_per_label)

@@ -76,12 +76,10 @@ class _Replica:
 
     def _start(self) -> None:
         shared, settings = self._shared, self._shared.settings
-        with make_admin(settings) as admin:
-            self._survey(admin)
-        # Settings that do not fit the ledger must stop us now, before we take partitions from the
-        # service that it belongs to, and not on the day that we are elected.
-        with Archive(settings) as archive:
-            reconcile(archive.book(), settings, Topics.of(settings).events, time.time())
+        # A wrong address must stop us. Once a broker has answered, trouble is taken to be passing.
+        make_admin(settings).close()
+        while shared.goes_on(BROKER, {}) and not self._attempt(BROKER, self._inspect):
+            pass
         self._keep(BROKER, self._watch_broker)
         self._keep(following.PART, lambda: following.follow_model(shared))
         self._keep(election.PART, lambda: election.campaign(shared, serve_term))
@@ -93,6 +91,15 @@ class _Replica:
             self._keep(scoring.PART, lambda: scoring.score_events(shared))
         if self._wait_until(lambda: not shared.health.problems()):
             log.info("ready")
+
+    def _inspect(self) -> None:
+        settings = self._shared.settings
+        with make_admin(settings) as admin:
+            self._survey(admin)
+        # Settings that do not fit the ledger must stop us now, before we take partitions from the
+        # service that it belongs to, and not on the day that we are elected.
+        with Archive(settings) as archive:
+            reconcile(archive.book(), settings, Topics.of(settings).events, time.time())
 
     def _wait_until(self, condition: Callable[[], bool]) -> bool:
         while not condition() and not self._shared.stop.wait(0.05):
@@ -125,17 +132,24 @@ class _Replica:
         )
 
     def _repeat(self, part: str, loop: Callable[[], None]) -> None:
+        while self._shared.goes_on(part, {}):
+            self._attempt(part, loop)
+
+    def _attempt(self, part: str, work: Callable[[], None]) -> bool:
+        """False, after a pause, if it failed in a way that may pass."""
         shared = self._shared
-        while shared.goes_on(part, {}):
-            try:
-                with explained(shared.settings):
-                    loop()
-            except (BrokerError, InterruptedError) as error:
-                _refuse_if_ours(shared.settings, error.__cause__)
-                if not shared.stop.is_set():
-                    log.warning("retrying", part=part, error=str(error))
+        try:
+            with explained(shared.settings):
+                work()
+        except (BrokerError, InterruptedError) as error:
+            _refuse_if_ours(shared.settings, error.__cause__)
+            if not shared.stop.is_set():
+                log.warning("retrying", part=part, error=str(error))
+                if part != BROKER:  # one broker of several may have gone, so that takes a silence
                     shared.health.unready(part, str(error))
-                    shared.stop.wait(RETRY_SECONDS)
+                shared.stop.wait(RETRY_SECONDS)
+            return False
+        return True
 
     def _guard(self, work: Callable[[], None]) -> None:
         """A broken invariant, like a wrong setting, stops the whole replica."""

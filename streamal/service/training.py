@@ -20,7 +20,7 @@ from streamal.service.clients import Writer, make_consumer
 from streamal.service.commits import Bundles, Commits, fence
 from streamal.service.intake import Intake, accept_gap
 from streamal.service.shared import Shared
-from streamal.service.state import CHECKPOINT, MODEL, STATUS, Parts, StateWriter
+from streamal.service.state import CHECKPOINT, MODEL, STATUS, Parts
 from streamal.service.topics import Topics
 
 PART = "trainer"
@@ -86,8 +86,7 @@ def _restore(shared: Shared, writer: Writer) -> tuple[Trainer, Commits]:
                 f"{last.spent} requests were paid for, but {topics.ledger} now holds only "
                 f"{trainer.book.spent}: restore it from a backup, or the rest can be spent again",
             )
-        state = StateWriter(archive.state().keys)
-        return trainer, Commits(topics, writer, state, archive.ledger_end)
+        return trainer, Commits(topics, writer, archive)
 
 
 class _Term:
@@ -98,7 +97,7 @@ class _Term:
         self._model: Model | None = None  # the one on the state topic
         self._status_is_news = True
         self._written_at = {MODEL: -math.inf, STATUS: -math.inf, CHECKPOINT: time.monotonic()}
-        self._covered = (0, trainer.book.events)  # the last checkpoint's ledger end and events
+        self._checkpoint_events = trainer.book.events
 
     def gather(self) -> None:
         """Take in records until the next round is due."""
@@ -140,9 +139,9 @@ class _Term:
         book, now = self._trainer.book, time.monotonic()
         age = {name: math.inf if last else now - at for name, at in self._written_at.items()}
         # A checkpoint's size grows with the book, so the entries between two must grow with it.
-        entries = self._commits.ledger_end - self._covered[0]
+        entries = self._commits.ledger_end - self._commits.checkpoint_end
         many = entries >= max(CHECKPOINT_ENTRIES, len(book.cases) // 2)
-        changed = entries > 0 or book.events != self._covered[1]
+        changed = entries > 0 or book.events != self._checkpoint_events
         patience = BULLETIN_SECONDS if self._status_is_news else IDLE_BULLETIN_SECONDS
         due = {
             MODEL: self._trainer.model is not self._model and age[MODEL] >= MODEL_SECONDS,
@@ -161,7 +160,7 @@ class _Term:
             self._model = trainer.model
             return self._model.parts() if self._model else None
         if name == CHECKPOINT:
-            self._covered = (end, trainer.book.events)
+            self._checkpoint_events = trainer.book.events
             return checkpoint_parts(trainer.checkpoint(), Coverage(self._ledger, end))
         self._status_is_news = False
         status = msgspec.to_builtins(self._status, enc_hook=lambda number: number.item())

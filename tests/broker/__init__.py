@@ -1,5 +1,5 @@
 """A real Apache Kafka cluster on loopback, for tests, benchmarks and trials."""
 
-from tests.broker.cluster import Cluster, Node, free_port
+from tests.broker.cluster import Cluster, Node
 
-__all__ = ["Cluster", "Node", "free_port"]
+__all__ = ["Cluster", "Node"]

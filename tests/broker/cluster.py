@@ -1,9 +1,8 @@
 """Start, kill and restart the nodes of a KRaft cluster."""
 
 import base64
-import random
 import shutil
-import socket
+import signal
 import subprocess
 import tempfile
 import time
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from tests.broker.jars import class_path
+from tests.programs import free_port
 
 START_SECONDS = 240  # a few on an idle machine
 JVM_FLAGS = [
@@ -25,18 +25,6 @@ JVM_FLAGS = [
     "-Dorg.slf4j.simpleLogger.showDateTime=true",
     "-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
 ]
-
-
-def free_port() -> int:
-    """A free loopback port, below those of outgoing connections, so that it stays free."""
-    while True:
-        port = random.SystemRandom().randrange(12_000, 32_000)
-        with socket.socket() as probe:
-            try:
-                probe.bind(("127.0.0.1", port))
-            except OSError:
-                continue
-        return port
 
 
 class Node:
@@ -74,9 +62,9 @@ class Node:
                 )
             time.sleep(0.1)
 
-    def kill(self) -> None:
+    def kill(self, number: int = signal.SIGKILL) -> None:
         if self.process:
-            self.process.kill()
+            self.process.send_signal(number)
             self.process.wait()
             self.process = None
 

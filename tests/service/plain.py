@@ -9,6 +9,7 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 
 CLASSES = ["keep", "return"]
 FEATURES = 8
+PATIENT = {"reconnect_backoff_max_ms": 500, "metrics_enabled": False}  # brokers come and go
 
 
 def truth(event_id):
@@ -106,7 +107,9 @@ class Feeder(Worker):
         self.broker, self.topic, self.rate, self.next = broker, topic, rate, first
 
     def work(self):
-        with closing(KafkaProducer(bootstrap_servers=self.broker, linger_ms=20)) as producer:
+        with closing(
+            KafkaProducer(bootstrap_servers=self.broker, linger_ms=20, **PATIENT)
+        ) as producer:
             while not self.stopping.wait(0.25):
                 numbers = range(self.next, self.next + self.rate // 4)
                 for number in numbers:
@@ -114,35 +117,44 @@ class Feeder(Worker):
                 self.next = numbers.stop
 
 
+def follow(broker, topics, stopping):
+    """Records as they arrive on partition 0, committed or not, as most consumers read them."""
+    with KafkaConsumer(bootstrap_servers=broker, auto_offset_reset="earliest", **PATIENT) as reader:
+        reader.assign([TopicPartition(topic, 0) for topic in topics])
+        while not stopping.is_set():
+            yield from (record for batch in reader.poll(500).values() for record in batch)
+
+
 class Labeller(Worker):
     """A crowd that answers each request id once, wrongly with the chance `noise`.
 
-    Like most consumers, it reads uncommitted records.
+    With the chance `sloppiness` it sends the answer twice, and a second person's too.
     """
 
-    def __init__(self, broker, name, noise=0.0, crowd=("ann", "bo", "cy", "di", "ed")):
+    CROWD = ("ann", "bo", "cy", "di", "ed")
+
+    def __init__(self, broker, name, noise=0.0, sloppiness=0.0, seed=0):
         super().__init__()
-        self.broker, self.service, self.noise, self.crowd = broker, name, noise, crowd
+        self.broker, self.service, self.noise, self.sloppiness = broker, name, noise, sloppiness
         self.answered = {}
-        self.rng = random.Random(0)
+        self.rng = random.Random(seed)
 
     def answer(self, request):
         label = truth(request["event_id"])
         if self.rng.random() < self.noise:
             label = CLASSES[1 - CLASSES.index(label)]
-        free = [who for who in self.crowd if who not in request["exclude_labellers"]]
-        who = self.rng.choice(free or self.crowd)
+        free = [who for who in self.CROWD if who not in request["exclude_labellers"]]
+        who = self.rng.choice(free or self.CROWD)
         return {"request_id": request["request_id"], "label": label, "labeller": who}
 
     def work(self):
-        with (
-            closing(KafkaProducer(bootstrap_servers=self.broker, linger_ms=5)) as producer,
-            KafkaConsumer(bootstrap_servers=self.broker, auto_offset_reset="earliest") as consumer,
-        ):
-            consumer.assign([TopicPartition(f"{self.service}.requests", 0)])
-            while not self.stopping.is_set():
-                for record in (r for batch in consumer.poll(200).values() for r in batch):
-                    request = json.loads(record.value)
-                    if request["request_id"] not in self.answered:
-                        answer = self.answered[request["request_id"]] = self.answer(request)
-                        producer.send(f"{self.service}.answers", as_bytes(answer))
+        with closing(KafkaProducer(bootstrap_servers=self.broker, **PATIENT)) as producer:
+            for record in follow(self.broker, [f"{self.service}.requests"], self.stopping):
+                request = json.loads(record.value)
+                if request["request_id"] in self.answered:
+                    continue
+                answers = [self.answered.setdefault(request["request_id"], self.answer(request))]
+                if self.rng.random() < self.sloppiness:
+                    answers += [answers[0], answers[0] | {"labeller": "passer-by"}]
+                for answer in answers:
+                    producer.send(f"{self.service}.answers", as_bytes(answer))

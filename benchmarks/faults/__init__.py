@@ -1,0 +1,1 @@
+"""Faults on a real Kafka cluster, and a checker of the three promises."""
