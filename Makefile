@@ -5,8 +5,8 @@ UV := $(BIN)/uv
 COMPILE := $(UV) pip compile -q pyproject.toml --all-extras --universal --python-version 3.11 \
 	--no-header --no-annotate
 
-.PHONY: demo install test lint format pins broker dashboard test-image test-label-studio \
-	bench-labels bench-crowd bench-audit bench-papers bench-faults bench-speed
+.PHONY: demo install test lint format pins reference broker dashboard test-image test-label-studio \
+	bench-labels bench-crowd bench-audit bench-papers bench-faults bench-speed bench-scale bench-fuzz
 
 demo: install
 	$(BIN)/streamal demo
@@ -31,6 +31,9 @@ pins: $(UV)
 	$(COMPILE) -o requirements.txt
 	$(COMPILE) --group dev --group bench -c requirements.txt -o requirements-dev.txt
 
+reference: .venv/.dev
+	$(BIN)/python -m tests.docs.reference
+
 broker: install
 	$(BIN)/python -m tests.broker
 
@@ -49,7 +52,10 @@ bench-labels: .venv/.bench
 bench-crowd: .venv/.bench
 	$(BIN)/python -m benchmarks.crowd $(DATA)/crowd
 
-bench-audit bench-papers bench-faults bench-speed: bench-%: .venv/.bench
+bench-scale: .venv/.bench
+	$(BIN)/python -m benchmarks.speed.scale $(ARGS)
+
+bench-audit bench-papers bench-faults bench-speed bench-fuzz: bench-%: .venv/.bench
 	$(BIN)/python -m benchmarks.$* $(ARGS)
 
 $(UV):

@@ -56,7 +56,8 @@ class _Shortlist:
 
     def close(self, without: set[int]) -> list[_Seen]:
         """Hand over the best that fit, in the order of arrival."""
-        taken, size = [], 0
+        taken: list[_Seen] = []
+        size = 0
         for seen in self._kept:
             if seen.event.position not in without:
                 size += len(msgspec.json.encode(seen.event))

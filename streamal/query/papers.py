@@ -26,6 +26,7 @@ class Contention(Strategy):
     """Table 1: m0 random labels, then m random contention points in each round."""
 
     in_rounds = True
+    _open: list[str]  # this round's events that may still get answers
 
     def __init__(self, settings: Settings, rng: np.random.Generator) -> None:
         super().__init__(settings, rng)
@@ -82,7 +83,7 @@ class Contention(Strategy):
     def _start(self, stage: int) -> None:
         rounds = self.settings.paper.rounds
         self.stage, self.finished = stage, rounds is not None and stage > rounds
-        self._open: list[str] = []
+        self._open = []
         self._counts: Counter[Reason] = Counter()
         self._dry: dict[Reason, bool] = {}
 

@@ -107,7 +107,7 @@ class EventReader:
         if usual and _VIEW_TYPES.issuperset(map(type, views.values())):
             return views
         present: dict[str, View] = {
-            self._renamed.get(name, name): view if type(view) in _VIEW_TYPES else [view]
+            self._renamed.get(name) or name: view if type(view) in _VIEW_TYPES else [view]
             for name, view in views.items()
             if view is not None
         }

@@ -1,0 +1,1 @@
+"""CPU, memory and latency of the whole service, on a real broker."""

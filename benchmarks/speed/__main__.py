@@ -1,0 +1,75 @@
+"""CPU for each event: streamal with its default settings, beside Quix Streams with river.
+
+The last line is JSON. `numeric` and `text` are the peer's time divided by streamal's.
+"""
+
+import argparse
+import json
+from pathlib import Path
+from statistics import median
+
+from benchmarks.speed import stage, streams
+from tests.broker import Cluster
+
+EVENTS = {"numeric": 2_000_000, "text": 600_000}
+TEXT_MODEL = "Xenova/all-MiniLM-L6-v2"
+PRETRAINED_EVENTS = 20_000
+
+
+def show(title, *costs):
+    cost = stage.Cost(*map(median, zip(*costs, strict=True)))
+    rounds = ", ".join(f"{each.microseconds:.1f}" for each in costs)
+    print(
+        f"{title:38} {cost.microseconds:8.1f} us ({rounds}), {cost.megabytes:.0f} MB, "
+        f"{cost.labels:.0f} labels",
+        flush=True,
+    )
+    return cost.microseconds
+
+
+def compare(title, filled, kind, rounds, predict=False):
+    """Taking turns spreads any change in the machine's speed over both."""
+    pairs = [
+        (stage.peer(filled, kind, predict), stage.ours(filled, publish_predictions=predict))
+        for _ in range(rounds)
+    ]
+    theirs, ours = zip(*pairs, strict=True)
+    return round(show(f"{title}, peer", *theirs) / show(f"{title}, streamal", *ours), 2)
+
+
+def measure(broker, kind, rows, options):
+    events = int(EVENTS[kind] * options.scale)
+    filled = stage.fill(broker, streams.repeated(rows, events))
+    figures = {kind: compare(kind, filled, kind, options.rounds)}
+    if options.headline:
+        return figures
+    figures[f"{kind}_bare_us"] = round(stage.bare(filled), 2)
+    fewer = stage.fill(broker, streams.repeated(rows, events // 3))
+    figures[f"{kind}_predictions"] = compare(f"{kind} with predictions", fewer, kind, 1, True)
+    if kind == "text":
+        student = stage.ours(filled, text_model=TEXT_MODEL, text_student=True)
+        figures["text_student_us"] = round(show("text, student of a model", student), 1)
+        few = stage.fill(broker, streams.repeated(rows, int(PRETRAINED_EVENTS * options.scale)))
+        whole = stage.ours(few, text_model=TEXT_MODEL, publish_predictions=True)
+        figures["text_pretrained_us"] = round(show("text, pretrained, with predictions", whole))
+    return figures
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", nargs="?", type=Path, help="a folder with clothing_reviews")
+    parser.add_argument("--kinds", nargs="+", default=list(EVENTS), choices=EVENTS)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the number of events")
+    parser.add_argument("--headline", action="store_true", help="only `numeric` and `text`")
+    options = parser.parse_args()
+    prose = streams.reviews(options.data) if options.data else streams.manual()
+    rows, figures = {"numeric": streams.numeric(), "text": prose}, {}
+    with Cluster() as cluster:
+        for kind in options.kinds:
+            figures |= measure(cluster.bootstrap_servers, kind, list(rows[kind]), options)
+    print(json.dumps(figures))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,133 @@
+"""How the service scales: memory over a long stream, replicas, the trainer's load, and latency.
+
+python -m benchmarks.speed.scale [memory] [replicas] [trainer] [latency]
+"""
+
+import argparse
+import json
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+from threadpoolctl import threadpool_limits
+
+from benchmarks.speed import stage, streams
+from streamal.engine.inputs import Span
+from streamal.engine.scorer import Scorer
+from streamal.engine.trainer import Trainer
+from streamal.messages import Answer
+from streamal.service.clients import Writer
+from streamal.settings.loading import make_settings
+from streamal.views.events import EventReader
+from tests.broker import Cluster
+from tests.service.daemon import Replica, variables
+
+
+def memory(broker, scale):
+    """Megabytes held at each tenth of a stream whose words and categories keep changing."""
+    filled, held = stage.fill(broker, streams.ever_new(int(10_000_000 * scale))), {}
+
+    def watch(done, processes):
+        megabytes = round(psutil.Process(processes[0].pid).memory_info().rss / 1e6)
+        held.setdefault(10 * done // filled.events, megabytes)
+
+    cost = stage.ours(filled, watch=watch)
+    return {"megabytes": [held[tenth] for tenth in held if tenth], "peak": round(cost.megabytes)}
+
+
+def replicas(broker, scale):
+    """CPU for each event with two replicas, over that with one."""
+    filled = stage.fill(broker, streams.repeated(list(streams.numeric()), int(3_000_000 * scale)))
+    one, two = (stage.ours(filled, copies).microseconds for copies in (1, 2))
+    return {"one_us": round(one, 1), "two_us": round(two, 1), "ratio": round(two / one, 2)}
+
+
+def trainer(_broker, scale):
+    """The trainer's milliseconds of CPU a second, at one answer a second, by events a second."""
+    rows, seconds = list(streams.numeric()), int(60 * scale)
+    return {rate: round(_trainer_load(rows, rate, seconds), 1) for rate in (1000, 10_000, 100_000)}
+
+
+def _trainer_load(rows, rate, seconds, warm_up=10):
+    settings = make_settings({"classes": streams.CLASSES, "budget": "60/minute"})
+    engine, scorer, reader = Trainer(settings, 1), Scorer(settings), EventReader(settings)
+    records, spent = streams.repeated(rows, rate * (warm_up + seconds)), 0.0
+    for now in range(1, warm_up + seconds + 1):
+        scorer.score([reader.read(next(records), "") for _ in range(rate)], now, predict=False)
+        summary = scorer.summarise([Span("events", now * rate, (now + 1) * rate - 1, rate)])
+        started = time.process_time()
+        engine.receive(summary, now)
+        engine.step(now)
+        requests = engine.outbox(now)
+        engine.published(requests, now)
+        for request in requests:
+            label = request.event_id.rpartition("-")[2]
+            engine.answer(Answer(label, request.request_id, "a"), now)
+        spent += (time.process_time() - started) * (now > warm_up)
+        scorer.model = engine.model
+    return 1000 * spent / seconds
+
+
+def latency(broker, scale):
+    """Seconds from an answer to a new served model, with 1,000 labels, at half the top rate."""
+    rows = list(streams.numeric())
+    rate = 0.5e6 / stage.ours(stage.fill(broker, streams.repeated(rows, 1_000_000))).microseconds
+    settings, stop = stage.new_service(broker), threading.Event()
+    environment = variables(broker, settings.name, classes=streams.CLASSES, budget=stage.LABELS)
+    feeder = threading.Thread(target=_feed, args=(settings, rows, rate, stop))
+    with tempfile.TemporaryDirectory() as folder, Writer(settings) as writer:
+        replica = Replica(Path(folder) / "log", environment).ready()
+        feeder.start()
+        try:
+            with stage.labelling(settings):
+                replica.reaches("label_answers_total", stage.LABELS)
+            before, started = replica.metric("events_total"), time.monotonic()
+            waits = [_wait(replica, writer, settings, *row) for row in rows[: int(40 * scale)]]
+            reached = (replica.metric("events_total") - before) / (time.monotonic() - started)
+        finally:
+            stop.set()
+            feeder.join()
+            replica.kill()
+    median, p95 = np.percentile(waits, [50, 95]).round(2).tolist()
+    return {"aimed_rate": round(rate), "rate": round(reached), "median": median, "p95": p95}
+
+
+def _feed(settings, rows, rate, stop):
+    started = time.monotonic()
+    with Writer(settings) as writer:
+        for count, record in enumerate(streams.repeated(rows, int(rate * 900))):
+            writer.send(
+                f"{settings.name}.events", record, partition=count // 500 % stage.PARTITIONS
+            )
+            if count % 500 == 0 and stop.wait(started + count / rate - time.monotonic()):
+                return
+
+
+def _wait(replica, writer, settings, views, label):
+    time.sleep(1)  # so that the last answer's model is not mistaken for this one's
+    version, answers = replica.metric("model_version"), replica.metric("label_answers_total")
+    started, answer = time.monotonic(), {"event": {"views": views}, "label": label}
+    writer.send(f"{settings.name}.answers", json.dumps(answer).encode())
+    writer.confirm()
+    replica.reaches("label_answers_total", answers + 1)
+    replica.reaches("model_version", version + 1)
+    return time.monotonic() - started
+
+
+def main():
+    parts = {part.__name__: part for part in (memory, replicas, trainer, latency)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--scale", type=float, default=1, help="multiplies each part's length")
+    options = parser.parse_args()
+    with Cluster() as cluster, threadpool_limits(1):
+        for name in options.parts:
+            figures = parts[name](cluster.bootstrap_servers, options.scale)
+            print(json.dumps({name: figures}), flush=True)
+
+
+if __name__ == "__main__":
+    main()

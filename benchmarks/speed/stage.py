@@ -1,0 +1,164 @@
+"""Fill topics, run a service against them with a labeller, and read what it cost."""
+
+import json
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import uuid
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+from kafka import TopicPartition
+
+from benchmarks.speed.streams import CLASSES
+from streamal.service.clients import Writer, make_admin, make_consumer
+from streamal.service.topics import ensure_topics
+from streamal.settings.loading import make_settings
+from tests.programs import CACHE, ROOT, background, wait_for
+from tests.service.daemon import STREAMAL, variables
+
+PARTITIONS = 4
+LABELS = 1000
+HERE = Path(__file__).parent
+
+
+class Filled(NamedTuple):
+    broker: str
+    topic: str
+    events: int
+
+
+class Cost(NamedTuple):
+    microseconds: float  # of CPU for each event, in all of the service's processes
+    megabytes: float  # the most that one process held
+    labels: int
+
+
+def new_service(broker, events_topic=None):
+    """The settings of a service with a fresh name, whose topics exist."""
+    kafka = {"bootstrap_servers": broker, "partitions": PARTITIONS, "events_topic": events_topic}
+    values = {"name": f"speed-{uuid.uuid4().hex[:8]}", "classes": CLASSES, "budget": LABELS}
+    settings = make_settings({**values, "kafka": kafka, "publish_predictions": True})
+    with make_admin(settings) as admin:
+        ensure_topics(settings, admin)
+    return settings
+
+
+def fill(broker, records):
+    settings, count = new_service(broker), 0
+    topic = f"{settings.name}.events"
+    with Writer(settings) as writer:
+        for count, record in enumerate(records, 1):
+            writer.send(topic, record, partition=count // 100 % PARTITIONS)
+    return Filled(broker, topic, count)
+
+
+@contextmanager
+def labelling(settings):
+    """Answer every request at once. Gives the list of the times at which each was answered."""
+    answered, stop = [], threading.Event()
+
+    def work():
+        with make_consumer(settings) as consumer, Writer(settings) as writer:
+            topic = f"{settings.name}.requests"
+            consumer.assign(
+                [TopicPartition(topic, n) for n in consumer.partitions_for_topic(topic)]
+            )
+            while not stop.is_set():
+                records = [record for batch in consumer.poll(200).values() for record in batch]
+                for request in (json.loads(record.value) for record in records):
+                    label = request["event_id"].rpartition("-")[2]
+                    answer = {"request_id": request["request_id"], "label": label, "labeller": "a"}
+                    writer.send(f"{settings.name}.answers", json.dumps(answer).encode())
+                writer.confirm()
+                answered.extend([time.time()] * len(records))
+
+    thread = threading.Thread(target=work)
+    thread.start()
+    try:
+        yield answered
+    finally:
+        stop.set()
+        thread.join()
+
+
+def cpu_seconds(process):
+    return sum(psutil.Process(process.pid).cpu_times()[:4])
+
+
+def run(filled, settings, command, group, environment=None, copies=1, watch=None):
+    """What it costs to read the whole topic, from the moment that each copy has its partitions."""
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        answered = stack.enter_context(labelling(settings))
+        admin = stack.enter_context(make_admin(settings))
+        logs = [folder / f"{copy}.log" for copy in range(copies)]
+        processes = [
+            stack.enter_context(background(command, log, environment, ROOT)) for log in logs
+        ]
+        start_up, peak, done = {}, 0, 0
+        while done < filled.events:
+            for process, log in zip(processes, logs, strict=True):
+                if process.poll() is not None:
+                    sys.exit(f"{command} ended:\n{log.read_text()[-3000:]}")
+                if process not in start_up and "partitions_assigned" in log.read_text():
+                    start_up[process] = cpu_seconds(process)
+                peak = max(peak, psutil.Process(process.pid).memory_info().rss)
+            if len(start_up) < copies:
+                time.sleep(0.02)
+                continue
+            time.sleep(0.5)
+            offsets = admin.list_group_offsets(group)[group]
+            done = sum(o.offset for p, o in offsets.items() if p.topic == filled.topic)
+            if watch:
+                watch(done, processes)
+        seconds = sum(cpu_seconds(process) - start_up[process] for process in processes)
+        for process in processes:
+            process.send_signal(signal.SIGTERM)
+        wait_for(lambda: all(p.poll() is not None for p in processes), "the service to stop")
+    return Cost(1e6 * seconds / filled.events, peak / 1e6, len(answered))
+
+
+def environment(filled, settings, labels=LABELS, **values):
+    """Default settings, with a budget that is spread over the topic."""
+    budget = f"{labels}, {100 * labels / filled.events:.8f}%"
+    values = {"classes": CLASSES, "budget": budget, "kafka_partitions": PARTITIONS, **values}
+    return variables(filled.broker, settings.name, kafka_events_topic=filled.topic, **values)
+
+
+def ours(filled, copies=1, watch=None, **values):
+    settings = new_service(filled.broker, filled.topic)
+    env, group = environment(filled, settings, **values), f"{settings.name}.scorers"
+    return run(filled, settings, [*STREAMAL, "run"], group, env, copies, watch)
+
+
+def peer(filled, kind, predict=False):
+    settings = new_service(filled.broker, filled.topic)
+    words = [filled.broker, settings.name, filled.topic, kind, LABELS, predict]
+    return run(filled, settings, [_peer_python(), HERE / "peer.py", *words], settings.name)
+
+
+def bare(filled):
+    """The microseconds that streamal's consumer takes for a record that nothing looks at."""
+    settings = new_service(filled.broker, filled.topic)
+    with make_consumer(settings, lean=True, max_poll_records=2000) as consumer:
+        consumer.assign([TopicPartition(filled.topic, n) for n in range(PARTITIONS)])
+        count, started = 0, time.process_time()
+        while count < filled.events:
+            count += sum(map(len, consumer.poll(1000).values()))
+        return 1e6 * (time.process_time() - started) / count
+
+
+def _peer_python():
+    """Quix pins older versions of libraries that streamal uses, so it lives apart."""
+    folder, uv = CACHE / "speed-peer", [sys.executable, "-m", "uv", "-q"]
+    if not folder.exists():
+        subprocess.run([*uv, "venv", "-p", sys.executable, folder], check=True)
+    requirements = HERE / "peer-requirements.txt"
+    subprocess.run([*uv, "pip", "install", "-p", folder, "-r", requirements], check=True)
+    return folder / "bin" / "python"
