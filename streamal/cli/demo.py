@@ -93,7 +93,7 @@ def _compare(recording: "Recording", settings: "Settings") -> None:
     with progress("Comparing with random labelling", 1) as done:
         methods = (STREAMAL, RANDOM)
         trials = run_trials(
-            recording, settings, _SEEDS, methods=methods, label_everything=False, on_progress=done
+            recording, settings, _SEEDS, methods=methods, references=False, on_progress=done
         )
     print(f"\nError on held-out rows, with the same learner and labellers (mean of {_SEEDS} runs):")
     points = slice(None, None, 2)

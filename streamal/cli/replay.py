@@ -42,7 +42,7 @@ def replay(
         Path | None, option("DIR", "Where to write requests, predictions, model and summary.")
     ] = None,
     compare: Annotated[
-        bool, typer.Option("--compare", help="Also run baselines, and write report.html.")
+        bool, typer.Option("--compare", help="Also run baselines, and write a report.")
     ] = False,
     view: Views = None,
     label_field: LabelField = "label",
@@ -97,7 +97,7 @@ def replay(
         check_size(recording, settings)
     summary = _play(recording, settings, answer_delay, out)
     if compare:
-        _compare(recording, settings, summary, answer_delay, compare_seeds, out or Path())
+        _compare(recording, settings, summary, answer_delay, compare_seeds, out)
     if recording.has_text and not settings.text_model:
         say(f"note: {_TEXT_MODEL_HINT}")
 
@@ -139,7 +139,7 @@ def _compare(
     summary: dict[str, Any],
     delay: int,
     seeds: int,
-    folder: Path,
+    out: Path | None,
 ) -> None:
     from streamal.replay.compare import findings
     from streamal.replay.compare.page import page
@@ -149,8 +149,9 @@ def _compare(
     with progress("Comparing", 1) as done:
         trials = run_trials(recording, settings, seeds, answer_delay=delay, on_progress=done)
     html = page(trials, summary, Path(recording.source).name)
-    (folder / REPORT).write_text(html, encoding="utf-8", errors="replace")
+    report = out / REPORT if out else Path(f"streamal-{REPORT}")
+    report.write_text(html, encoding="utf-8", errors="replace")
     print()
     for line in (*findings.verdicts(trials), *findings.warnings(trials)):
         print(printable(line))
-    print(printable(f"Report:        {folder / REPORT}"))
+    print(printable(f"Report:        {report}"))

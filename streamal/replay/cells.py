@@ -62,6 +62,7 @@ _PATTERNS = {
 _FORM = re.compile(
     "|".join(f"(?P<{form.name}>{pattern})" for form, pattern in _PATTERNS.items()), re.IGNORECASE
 )
+_PLAIN_NUMBERS = re.compile(r"(?:-?(?:0|[1-9]\d{0,17})(?:\.\d+)?(?:e[-+]\d\d)?;)*+")
 _PLAIN = {
     Form.POINT: str.maketrans("\u2212", "-", "," + _SPACES),
     Form.COMMA: str.maketrans("\u2212,", "-.", "." + _SPACES),
@@ -84,9 +85,15 @@ class Column:
 
     def survey(self, cells: Sequence[str]) -> None:
         """Take some more cells into account."""
-        if self.declared in (None, "number"):
-            for cell, count in Counter(cells).items():
-                self.counts[form_of(cell)] += count
+        if self.declared not in (None, "number"):
+            return
+        # Once the mark is known, plain numbers tell nothing new, and one match checks them all.
+        joined = ";".join(cells) + ";" if self.counts[Form.POINT] else ""
+        if joined.count(";") == len(cells) and _PLAIN_NUMBERS.fullmatch(joined):
+            self.counts[Form.POINT] += len(cells)
+            return
+        for cell, count in Counter(cells).items():
+            self.counts[form_of(cell)] += count
 
     @property
     def is_numeric(self) -> bool:
@@ -132,16 +139,22 @@ def _number_parser(column: Column, mark: Form | None) -> Parser:
     if mark:
         allowed.add(Form.COMMA_OR_THOUSANDS)
     plain = _PLAIN[mark or Form.POINT]
-    # Where the survey met only good numbers, no cell need be classified again.
-    trusted = set(column.counts) <= allowed
+    # Where the survey met only good numbers and gaps, a number need not be classified again.
+    trusted = set(column.counts) <= allowed | {Form.MISSING}
 
     def parse(cell: str) -> int | float | None:
-        if not trusted and (form := form_of(cell)) not in allowed:
+        if cell.isdecimal() and len(cell) < 19:
+            return int(cell)
+        if not (trusted and cell[-1:].isdecimal()) and (form := form_of(cell)) not in allowed:
             if form is Form.MISSING:
                 return None
             raise CellError(_why_not_a_number(column.name, cell, form))
-        number = float(cell.translate(plain))
-        return int(cell) if cell.isdecimal() and len(cell) < 19 else number
+        if mark is not Form.COMMA:
+            try:
+                return float(cell)
+            except ValueError:
+                pass  # it has separators or a typographic minus
+        return float(cell.translate(plain))
 
     return parse
 

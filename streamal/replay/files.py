@@ -9,6 +9,7 @@ import tempfile
 import zlib
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -53,15 +54,18 @@ class TextFile:
 
     def is_json(self) -> bool:
         """Whether it holds JSON Lines, and not a table."""
-        start = next(filter(None, map(str.strip, self.lines())), None)
-        if start is None:
+        first = list(islice(filter(None, map(str.strip, self.lines())), 5))
+        if not first:
             raise StreamalError(f"{self.name} is empty")
+        start = first[0]
         if start == "[" or start.replace(" ", "").startswith("[{"):
             raise StreamalError(
                 f"{self.name} is one JSON array; write one object a line, as `jq -c '.[]'` does"
             )
         suffixes = {suffix.lower() for suffix in self._path.suffixes[-2:]}
-        return start.startswith("{") or (start.startswith("/") and bool(suffixes & _JSON_SUFFIXES))
+        # Something above the first object is then reported as bad JSON, and not as a bad table.
+        telling = first if suffixes & _JSON_SUFFIXES else [start]
+        return any(line.startswith("{") for line in telling)
 
     def lines(self) -> Iterator[str]:
         """Every line, whatever its ending, without a byte-order mark."""

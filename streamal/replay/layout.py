@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from streamal.errors import SettingsError
 from streamal.replay.cells import CellError, Parser
 from streamal.settings import Settings
 from streamal.settings.values import FieldType, fold_name, split_field
@@ -34,6 +35,15 @@ class Wanted:
     def mapped(self) -> list[str]:
         """The paths of the fields in `[views]`."""
         return [split_field(f)[0] for fields in self.settings.views.values() for f in fields]
+
+    def check(self) -> None:
+        """Refuse to let the engine or a labeller see the label without paying."""
+        label = fold_name(self.label_field or "") + "."
+        for field in (*(self.mapped or ["views"]), *self.settings.show_fields):
+            if self.label_field and label.startswith(fold_name(field) + "."):
+                raise SettingsError(
+                    f"the field {field!r} holds the label, so it cannot be in a view or be shown"
+                )
 
     def count_in(self, cells: Iterable[str]) -> int:
         """How many of the fields a row names, which tells a header from other rows."""
@@ -67,7 +77,9 @@ def lay_out(header: Sequence[str], wanted: Wanted) -> tuple[list[Place], list[st
         places += _mapped(columns, wanted.mapped, wanted.settings)
     else:
         rest = [column for column in columns if column.column not in {p.column for p in places}]
-        named, unused = _named(rest, wanted)
+        # A header that is capitalised throughout is a matter of style, not of spelling.
+        styled = not any(column.name[0].islower() for column in columns)
+        named, unused = _named(rest, wanted, styled, [column.name for column in columns])
         places += named
         if unused:
             notes.append(f"not used, being in no view: {_listed(unused)}")
@@ -108,10 +120,14 @@ def how_to_map(fields: Sequence[str], wanted: Wanted) -> str:
         for name, part in (("a", first), ("b", second))
     ]
     lists = [json.dumps(part, ensure_ascii=False) for part in (first, second)]
-    return (
+    labelled = {fold_name(wanted.label_field or ""), ANSWERS_FIELD} & set(map(fold_name, fields))
+    advice = (
         f"say which fields make up each of the two views, for example {' '.join(flags)}, or with "
         f"these three lines in a --config file:  [views]  a = {lists[0]}  b = {lists[1]}"
     )
+    if labelled or wanted.label_field is None:
+        return advice
+    return f"name the label's field with --label-field, and keep it out of the views; {advice}"
 
 
 def missing_field(name: str, fields: Sequence[str]) -> str:
@@ -160,11 +176,11 @@ def _mapped(
     return places
 
 
-def _named(columns: Sequence[Place], wanted: Wanted) -> tuple[list[Place], list[str]]:
+def _named(
+    columns: Sequence[Place], wanted: Wanted, styled: bool, header: Sequence[str]
+) -> tuple[list[Place], list[str]]:
     """Place the columns called VIEW.feature, and one called VIEW as a whole view."""
     spelling = {fold_name(name): name for name in wanted.view_names}
-    # A header that is capitalised throughout is a matter of style, not of spelling.
-    styled = not any(column.name[0].islower() for column in columns)
     views: dict[str, list[Place]] = {}
     for column in columns:
         name = re.sub(r"(?i)^views\.", "", column.name)
@@ -182,7 +198,7 @@ def _named(columns: Sequence[Place], wanted: Wanted) -> tuple[list[Place], list[
     known = [view for view in views if view in wanted.view_names]
     chosen = known or (list(views) if marked and len(views) == 2 else marked)
     if not known and len(chosen) != 2:
-        raise ValueError(how_to_map([column.name for column in columns], wanted))
+        raise ValueError(how_to_map(header, wanted))
     for view in chosen:
         if len({place.parents for place in views[view]}) > 1:
             raise ValueError(f"the view {view!r} is both one column and several; rename one")

@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from streamal.engine.trainer import content_id
 from streamal.errors import RecordError
 from streamal.records import Event
+from streamal.replay.cells import Column
 from streamal.replay.files import LineError, Record, TextFile, json_records
 from streamal.replay.layout import ANSWERS_FIELD, LABELLER_FIELD, Wanted, how_to_map
 from streamal.replay.tables import Table
@@ -20,6 +20,7 @@ from streamal.settings.values import as_name
 from streamal.views.events import EventReader, lookup
 
 MAX_LABEL_CHARACTERS = 200
+_ROWS_INSPECTED = 50
 _NUMBER_TYPES = frozenset({int, float, bool})
 
 # A labeller, if named, and their label, or None for a skip.
@@ -70,16 +71,23 @@ class RowFile:
     def __iter__(self) -> Iterator[Row]:
         records = self._table.records() if self._table else json_records(self.file)
         unseen = self._wanted.mapped
+        opening: list[Event] = []
         for row in read_rows(records, self._wanted, self.file.name, self._content_ids):
             if isinstance(row, Row):
                 views = row.event.views.values()
                 unseen = [path for path in unseen if not any(path in view for view in views)]
+                opening += [row.event] * (len(opening) < _ROWS_INSPECTED)
                 yield row
             elif self._on_bad:
                 self._on_bad(row)
             else:
                 raise row
         self.notes += [f"the field {path!r} is missing or empty in every row" for path in unseen]
+        if not self._table and (names := _numbers_in_quotes(opening, self._wanted.settings)):
+            self.notes.append(
+                f"the numbers of {names[0]!r} are in quotes, so they are read as names; "
+                f"if they are amounts, drop the quotes or map the field as '{names[0]}:number'"
+            )
 
 
 def rows_of(
@@ -96,10 +104,12 @@ def read_rows(
     records: Iterable[Record], wanted: Wanted, source: str, content_ids: bool = False
 ) -> Iterator[Row | LineError]:
     """Turn each record into a row, or into the reason why it is none."""
+    wanted.check()
     reader = EventReader(wanted.settings)
     if wanted.view_names:
         reader.expect(wanted.view_names)
     is_mapped, started = bool(wanted.settings.views), False
+    has_answers = ANSWERS_FIELD not in wanted.mapped
     for number, record in enumerate(records, 1):
         if isinstance(record, LineError):
             yield record
@@ -112,11 +122,28 @@ def read_rows(
             if len(reader.views) < 2:
                 _learn_names(reader, event)
             if content_ids and event.id == unnamed:
-                event.id = content_id(Event("", whole_numbers(event.views)))
-            yield _labelled(event, value, line, wanted.label_field)
+                event.id = _content_id(event)
+            yield _labelled(event, value, line, wanted.label_field, has_answers)
             started = True
         except RecordError as error:
             yield LineError(source, line, str(error))
+
+
+def _numbers_in_quotes(events: list[Event], settings: Settings) -> list[str]:
+    """The fields whose texts a table would have read as numbers."""
+    types = settings.field_types
+    columns: dict[str, Column] = {}
+    for view in (view for event in events for view in event.views.values()):
+        for name, value in view.items() if isinstance(view, dict) else ():
+            if isinstance(value, str) and name not in types:
+                columns.setdefault(name, Column(name, None)).survey([value])
+    return [name for name, column in columns.items() if column.is_numeric]
+
+
+def _content_id(event: Event) -> str:
+    from streamal.engine.trainer import content_id  # which `predict` would be slow to import
+
+    return content_id(Event("", whole_numbers(event.views)))
 
 
 def _learn_names(reader: EventReader, event: Event) -> None:
@@ -126,12 +153,14 @@ def _learn_names(reader: EventReader, event: Event) -> None:
     reader.expect(names)
 
 
-def _labelled(event: Event, value: dict[str, Any], line: int, label_field: str | None) -> Row:
+def _labelled(
+    event: Event, value: dict[str, Any], line: int, label_field: str | None, has_answers: bool
+) -> Row:
     if label_field is None:
         return Row(event, line=line)
     label = _name(lookup(value, label_field), "a label")
     answers = value.get(ANSWERS_FIELD)
-    if not isinstance(answers, list):
+    if not (has_answers and isinstance(answers, list)):
         return Row(event, label, (), line, _name(value.get(LABELLER_FIELD), "a labeller"))
     if not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in answers):
         raise RecordError("bad_answer", 'write "answers" as [[labeller, label], ...]')

@@ -138,6 +138,7 @@ def test_labels_that_differ_in_case_are_one_class():
         ([{**row, "label": None} for row in ROWS], 5, {}, "--label-field"),
         ([{**row, "label": "yes"} for row in ROWS], 5, {}, "every label in the rows is 'yes'"),
         (ROWS, 5, {"classes": ["yes", "maybe"]}, "the label 'no' is not one of the classes"),
+        (ROWS, 5, {"views": {"a": ["views.left"], "b": ["label"]}}, "'label' holds the label"),
         (ROWS, "5/day", {}, "no clock"),
         ([{**ROWS[0], "id": n, "label": n} for n in range(1001)], 5, {}, "different labels"),
     ],

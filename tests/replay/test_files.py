@@ -125,6 +125,7 @@ REFUSED = {
     "is empty": "\n \n",
     "is one JSON array": json.dumps(OBJECTS, indent=1),
     "line 2: not one whole JSON object": JSONL.replace('"r2",', '"r2",,'),
+    "line 1: not one whole JSON object": "```json\n" + JSONL,
     "line 5: nested too deeply": JSONL + "[" * 100_000,
     "line 5: longer than": JSONL + "x" * MAX_LINE_CHARACTERS,
     "line 5: the view 'other' is not one of": JSONL + '{"views": {"other": "x"}}',
@@ -136,13 +137,22 @@ REFUSED = {
 @pytest.mark.parametrize("message", REFUSED)
 def test_a_file_that_cannot_be_read_for_sure_names_the_line_and_cause(read, message):
     with pytest.raises(StreamalError) as caught:
-        read(REFUSED[message])
+        read(REFUSED[message], "rows.jsonl" if "JSON" in message else "rows.csv")
     assert message in str(caught.value)
 
 
 def test_another_column_settles_what_a_comma_means(read):
     rows = read("id;a.x;b.y\n1;1,204;0,5\n")
     assert rows[0].event.views == {"a": {"x": 1.204}, "b": {"y": 0.5}}
+
+
+def test_a_long_column_is_judged_to_its_end(read, monkeypatch):
+    monkeypatch.setattr("streamal.replay.tables._SURVEY_CHARACTERS", 20)
+    start = "a.x,b.y\n" + "0.5,-2\n" * 30
+    assert read(start + '"1,204.5",NA\n')[-1].event.views == {"a": {"x": 1204.5}}
+    for cell in ("1;2", "1_0", "inf0"):
+        with pytest.raises(StreamalError, match=f"line 32: '{cell}'"):
+            read(f"{start}{cell},1\n")
 
 
 def test_codes_keep_their_zeros_and_a_header_may_give_a_type(read):
@@ -199,6 +209,19 @@ def test_a_misspelt_field_is_reported(read):
         read(FLAT, settings=settings)
     read('{"summary": "a", "text": "b"}', settings=settings)
     assert read.notes == ["the field 'sumary' is missing or empty in every row"]
+
+
+def test_numbers_in_quotes_are_reported(read):
+    read(JSONL.replace("19.5", '"19.5"').replace("1204.25", '"1204.25"'))
+    assert ["'price:number'" in note for note in read.notes] == [True]
+
+
+def test_capitals_that_are_spelling_and_not_style_are_kept(read):
+    assert read("id,A.V1,B.wordCount\n1,2,3\n")[0].event.views == {
+        "A": {"V1": 2},
+        "B": {"wordCount": 3},
+    }
+    assert read("ID,A.V1\n1,2\n", view_names=["A", "B"])[0].event.views == {"A": {"V1": 2}}
 
 
 def test_bad_rows_can_be_left_out(read):

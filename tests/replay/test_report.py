@@ -2,14 +2,16 @@
 
 import random
 
+import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
 from streamal.cli import main
-from streamal.replay.compare import findings
+from streamal.records import Event
+from streamal.replay.compare import findings, script
 from streamal.replay.compare.trials import MAX_ROWS, RANDOM, STREAMAL, run_trials
 from streamal.replay.driver import prepare
-from streamal.replay.synthetic import numeric_stream
+from streamal.replay.synthetic import numeric_stream, text_stream
 from tests.cli.commands import write_rows
 from tests.programs import debian
 
@@ -47,7 +49,7 @@ def test_the_page_is_self_contained(report):
 
 
 def test_the_plot_draws_each_method_against_answers_and_money(report):
-    for method in ("streamal", "random labelling", "margin sampling"):
+    for method in ("streamal", "random labelling", "margin sampling", "a scikit-learn script"):
         line = report.locator(f'svg [data-method="{method}"] polyline')
         assert line.bounding_box()["width"] > 500
     assert {"30", "7.50"} <= set(report.locator("svg > text").all_text_contents())
@@ -57,7 +59,7 @@ def test_the_plot_draws_each_method_against_answers_and_money(report):
 
 
 def test_the_page_gives_the_saving_the_costs_and_the_views(report):
-    assert report.locator(".card", has_text="95% interval").count() == 2
+    assert report.locator(".card", has_text="95% interval").count() == 3
     assert "150.00" in report.locator("tr", has_text="labelling everything").inner_text()
     assert report.get_by_text("the measured expansion").is_visible()
     useless = report.locator(".warning", has_text="useless").all_inner_texts()
@@ -89,15 +91,44 @@ def test_labels_that_cannot_be_learnt_give_no_saving():
 
 def test_a_method_shows_no_saving_over_itself():
     same = prepare(numeric_stream(300), 12, strategy="random", repeats="off", audit_share=0)
-    trials = run_trials(*same, 2, methods=(STREAMAL, RANDOM), label_everything=False)
+    trials = run_trials(*same, 2, methods=(STREAMAL, RANDOM), references=False)
     assert findings.headline(trials) == "No saving was shown over random labelling"
 
 
 def test_a_large_file_is_sampled_from_its_labelled_rows(monkeypatch):
     monkeypatch.setattr("streamal.replay.compare.trials.MAX_ROWS", MAX_ROWS // 80)
     rows = [{**r, "label": None} if n % 2 else r for n, r in enumerate(numeric_stream(1000))]
-    trials = run_trials(*prepare(rows, 900), 2, methods=(STREAMAL,), label_everything=False)
+    trials = run_trials(*prepare(rows, 900), 2, methods=(STREAMAL,), references=False)
     assert (trials.stream_events, len(trials.shown), trials.answers[-1]) == (70, 30, 35)
     numbers = [int(event.id[1:]) for event in trials.shown]
     assert max(numbers) > 500
     assert not any(number % 2 for number in numbers)
+
+
+@pytest.mark.parametrize("stream", [numeric_stream, text_stream])
+def test_the_script_is_a_real_rival_and_pays_for_what_it_learns(stream):
+    rows = list(stream(700))
+    truth = np.array([row["label"] == "yes" for row in rows], int)
+    x = script.features([Event(row["id"], row["views"]) for row in rows])
+    asked = []
+
+    def ask(row):
+        asked.append(row)
+        return truth[row]
+
+    classifier = script.classifiers(x, noisy=False)[0]
+    runs = script.sample_by_margin(
+        classifier, x[:500], x[500:], ask, np.array([10, 60]), np.ones(2)
+    )
+    next(runs)
+    assert len(asked) == 10
+    assert max(asked) < 500 / 6
+    assert np.mean(next(runs) != truth[500:]) < 0.1
+    assert len(set(asked)) == len(asked) == 60
+
+
+def test_the_script_takes_any_json():
+    views = [{"a": "!? ?", "b": {"n": 10**400, "tags": ["x"], "o": {"k": None}}}, {"a": [1, None]}]
+    x = script.features([Event("", view) for view in (*views, {"b": {"n": "字"}}, {})])
+    assert x.shape[0] == 4
+    assert np.isfinite(x.data).all()

@@ -8,13 +8,18 @@ import numpy as np
 from streamal.records import Floats
 from streamal.replay.compare.markup import tag
 from streamal.replay.compare.saving import margin_of_error
-from streamal.replay.compare.trials import MARGIN, RANDOM, STREAMAL, Trials
+from streamal.replay.compare.trials import MARGIN, RANDOM, SCRIPT, STREAMAL, Trials
 
-WIDTH, HEIGHT = 860, 450
-LEFT, RIGHT, TOP, BOTTOM = 76, 830, 56, 388
+WIDTH, HEIGHT = 860, 474
+LEFT, RIGHT, TOP, BOTTOM = 76, 830, 80, 412
 INK, FAINT, GRID = "#1c2430", "#5b6676", "#e4e8ee"
-# Okabe and Ito's blue and vermilion, with dashes too, so that colour is never the only sign.
-LINES = {STREAMAL: ("#0072b2", "none"), MARGIN: ("#d55e00", "7 4"), RANDOM: ("#7a8494", "2 4")}
+# Okabe and Ito's colours, with dashes too, so that colour is never the only sign.
+LINES = {
+    STREAMAL: ("#0072b2", "none"),
+    MARGIN: ("#d55e00", "7 4"),
+    RANDOM: ("#7a8494", "2 4"),
+    SCRIPT: ("#009e73", "10 4 2 4"),
+}
 
 
 def money(answers: float, price: float) -> str:
@@ -102,11 +107,11 @@ class _Plot:
         return tag("g", line, *dots, fill=LINES[method][0], data_method=method)
 
     def legend(self) -> Iterator[Element]:
-        x = RIGHT
-        for method in reversed(self._trials.errors):
-            x -= 50 + 7 * len(method)
-            yield tag("line", x1=x, x2=x + 26, y1=24, y2=24, **_pen(method))
-            yield tag("text", method, x=x + 33, y=28, fill=INK)
+        x = 8
+        for method in self._trials.errors:
+            yield tag("line", x1=x, x2=x + 30, y1=52, y2=52, **_pen(method))
+            yield tag("text", method, x=x + 37, y=56, fill=INK)
+            x += 70 + 7 * len(method)
 
     def _points(self, errors: Floats) -> list[str]:
         pairs = zip(self._trials.answers, errors, strict=True)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
 from streamal.records import NO_CLASS, Ints
 from streamal.replay.compare.saving import Saving, saving
@@ -59,9 +58,15 @@ def headline(trials: Trials) -> str:
     beaten = [method for method, result in found.items() if result.lower > 1]
     rest = [method for method in found if method not in beaten]
     if not beaten:
-        return f"No saving was shown over {' or '.join(rest)}"
-    gains = " and ".join(f"{found[m].ratio:.1f} times fewer answers than {m}" for m in beaten)
-    return gains + "".join(f"; no saving shown over {method}" for method in rest)
+        return f"No saving was shown over {_listed(rest, 'or')}"
+    gains = _listed([f"{method} ({found[method].ratio:.1f}\u00d7)" for method in beaten], "and")
+    return f"Fewer answers than {gains}" + f"; no saving shown over {_listed(rest, 'or')}" * bool(
+        rest
+    )
+
+
+def _listed(names: Sequence[str], conjunction: str) -> str:
+    return f" {conjunction} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def verdicts(trials: Trials) -> list[str]:
@@ -146,6 +151,8 @@ def _pooled(judged: Sequence[Judged]) -> tuple[Ints, Ints]:
 
 
 def _auc(judged: Judged, view: int) -> float:
+    from sklearn.metrics import roc_auc_score  # which the demo need not wait for
+
     had = judged.scores.view_labels[:, view] != NO_CLASS
     truth, probabilities = judged.truth[had], judged.view_probabilities[view][had]
     classes, counts = np.unique(truth, return_counts=True)

@@ -175,9 +175,12 @@ def _method(trials: Trials, summary: dict[str, Any]) -> Element:
         f"For each of {trials.seeds} seeds, labelled rows were drawn at random from the file: "
         f"{trials.stream_events:,} as the stream, and {len(trials.shown):,} held out to judge by. "
         "Shuffling hides any drift in the file's own order.",
-        "Random labelling and margin sampling have streamal's own features and learner, so the "
-        "savings are those of choosing and repeating alone. Every paid answer counts, and streamal "
+        "Random labelling and margin sampling have streamal's own features and learner, so those "
+        "savings come from choosing and repeating alone. Every paid answer counts, and streamal "
         "pays for its audit and its repeats too.",
+        "The script is what you might write instead: margin sampling on TF-IDF and scaled numbers, "
+        "with logistic regression or, on a table and if it did better, a random forest. It has no "
+        "pretrained model, takes each row's first answer, and never waits for one.",
         "A saving is the other method's answers over streamal's, at the lowest error that both "
         "reach. Its interval covers the seeds' luck on this file, and says nothing of other data.",
         "Predictions are judged by a row's label, or else its commonest answer. Mistakes in those "

@@ -1,5 +1,6 @@
 """Run each method on the same shuffled streams, and judge it on rows that it never met."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,13 +10,14 @@ import numpy as np
 from streamal.errors import StreamalError
 from streamal.learn.learner import Learner
 from streamal.learn.model import Model, Scores
-from streamal.records import Event, Floats, Ints
+from streamal.records import NO_CLASS, Event, Floats, Ints
 from streamal.replay.driver import Replay, fit_budget
 from streamal.replay.recording import Recording
 from streamal.settings import Settings
 from streamal.settings.values import Limits, fold_name
 
 STREAMAL, RANDOM, MARGIN = "streamal", "random labelling", "margin sampling"
+SCRIPT = "a scikit-learn script"
 # A baseline has streamal's features and learner, and spends every answer on a new training label.
 _PLAIN = {
     "repeats": "off",
@@ -96,12 +98,16 @@ def run_trials(
     *,
     answer_delay: int = 0,
     methods: Sequence[str] = tuple(METHODS),
-    label_everything: bool = True,
+    references: bool = True,
     on_progress: Callable[[float], object] = lambda done: None,
 ) -> Trials:
-    """Measure the methods' curves. `on_progress` is told the share of the work that is done."""
+    """Measure the methods' curves. `on_progress` is told the share of the work that is done.
+
+    The `references` are the script, and a model that is taught every label.
+    """
     curves: dict[str, list[Floats]] = {method: [] for method in methods}
     final, everything, guessing = [], [], []
+    scripts: list[list[Floats]] = []
     shown: list[Event] = []
     views: tuple[str, ...] = ()
     for number in range(seeds):
@@ -118,13 +124,18 @@ def run_trials(
                 final.append(_judge(model, split))
                 shown, views = shown or split.held_out, model.views
             on_progress((number + (index + 1) / len(methods)) / seeds)
-        if label_everything and views and (model := _taught_all(recording, settings, split, views)):
+        if references:
+            scripts.append(_script_curves(recording, settings, split, answers))
+        if references and views and (model := _taught_all(recording, settings, split, views)):
             everything.append(_judge(model, split))
         costs = np.bincount(split.truth, np.array(settings.miss_costs)[split.truth])
         guessing.append(1 - costs.max() / costs.sum())
     if not final:
         raise StreamalError("nothing to compare: no run bought a label")
     errors = {method: np.array(curve) for method, curve in curves.items()}
+    if scripts:
+        tried = np.array([(each * 2)[:2] for each in scripts])  # one classifier stands for two
+        errors[SCRIPT] = tried[:, tried[:, :, len(answers) // 2 :].mean((0, 2)).argmin()]
     baseline = float(np.mean(guessing))
     return Trials(
         settings, len(split.stream), answers, errors, baseline, views, final, everything, shown
@@ -138,8 +149,12 @@ def _split(recording: Recording, settings: Settings, seed: int) -> Split:
     return Split(events[cut:], events[:cut], _truth(recording, settings, events[:cut]))
 
 
+def _class_indices(settings: Settings) -> dict[str, int]:
+    return {fold_name(name): number for number, name in enumerate(settings.classes)}
+
+
 def _truth(recording: Recording, settings: Settings, events: Sequence[Event]) -> Ints:
-    index = {fold_name(name): number for number, name in enumerate(settings.classes)}
+    index = _class_indices(settings)
     return np.array([index[recording.labels(event.id).truth or ""] for event in events])
 
 
@@ -163,6 +178,29 @@ def _curve(run: Replay, split: Split, answers: Ints) -> Floats:
             errors += [judge()] * due
     # A run that stops buying keeps its last model.
     return np.array(errors + [judge()] * (len(answers) - len(errors)))
+
+
+def _script_curves(
+    recording: Recording, settings: Settings, split: Split, answers: Ints
+) -> list[Floats]:
+    from streamal.replay.compare import script  # scikit-learn, which the demo need not wait for
+
+    index = _class_indices(settings)
+    held = [recording.labels(event.id) for event in split.stream]
+
+    def ask(row: int) -> int:
+        label = held[row].answers[0][1] if held[row].answers else held[row].label
+        return index[fold_name(label)] if label else NO_CLASS
+
+    x, costs = script.features(split.stream + split.held_out), np.array(settings.miss_costs)
+    stream, held_out = x[: len(held)], x[len(held) :]
+    runs = (
+        script.sample_by_margin(classifier, stream, held_out, ask, answers, costs)
+        for classifier in script.classifiers(x, noisy=any(labels.answers for labels in held))
+    )
+    # It warns of every fit on a handful of labels, which is how any such script starts.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return [np.array([error(said, split.truth, settings) for said in run]) for run in runs]
 
 
 def _taught_all(
