@@ -10,7 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from streamal.cli.options import BootstrapServers, Config, ServiceName, say, service_settings
+from streamal.cli.options import (
+    BootstrapServers,
+    Config,
+    ServiceName,
+    option,
+    say,
+    service_settings,
+)
 from streamal.errors import StreamalError
 
 if TYPE_CHECKING:
@@ -88,9 +95,7 @@ def label_studio(
         Path | None,
         typer.Option(metavar="FILE", help=f"Holds a Personal Access Token; else {TOKEN_VARIABLE}."),
     ] = None,
-    poll_seconds: Annotated[
-        float, typer.Option(min=0.1, max=10, metavar="S", help="The pause between looks.")
-    ] = 2.0,
+    poll_seconds: Annotated[float, option("S", "The pause between looks.", min=0.1, max=10)] = 2.0,
     config: Config = None,
     name: ServiceName = None,
     bootstrap_servers: BootstrapServers = None,

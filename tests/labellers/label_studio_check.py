@@ -3,7 +3,7 @@
 import signal
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from threading import Event
 from types import SimpleNamespace
 
@@ -116,11 +116,9 @@ def test_a_crash_after_any_write_doubles_nothing(studio, exchange, name, monkeyp
 
     def run():
         for _ in range(2):
-            with bridge_steps(studio, exchange) as step:
-                try:
-                    return step()
-                except UnavailableError:
-                    continue
+            with bridge_steps(studio, exchange) as step, suppress(UnavailableError):
+                step()
+                break
 
     monkeypatch.setattr(client.LabelStudio, "_call", dying)
     exchange.ask(repeat(1, 1, CY), repeat(2, 1, CY))

@@ -1,0 +1,104 @@
+"""Turn a file of labels into commands for the trainer."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from streamal.engine.answers import ClassNames
+from streamal.engine.inputs import ImportLabel
+from streamal.errors import RecordError, StreamalError
+from streamal.replay.files import LineError
+from streamal.replay.rows import Row, RowFile
+from streamal.settings import Settings
+
+_BAD_ROWS_SHOWN = 5
+
+
+class LabelFile:
+    """Reads the file twice: first to check all of it, so that a bad row stops us before we send.
+
+    Of the rows that give one labeller's word on one event, only the last is sent. Otherwise a
+    second import would change that vote and change it back.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        settings: Settings,
+        label_field: str,
+        *,
+        labeller: str | None = None,
+        stored_views: Sequence[str] = (),
+        skip_bad_rows: bool = False,
+    ) -> None:
+        views = [settings.renamed_views.get(old, old) for old in stored_views if old]
+        if settings.views and not set(views) <= set(settings.views):
+            raise StreamalError(f"the service's views are {views}, not {list(settings.views)}")
+        self._rows = RowFile(
+            path, settings, label_field, view_names=views, content_ids=True, on_bad=self._bad
+        )
+        self._classes = ClassNames(settings.classes)
+        self._label_field = label_field
+        self._labeller = labeller
+        self._skip_bad_rows = skip_bad_rows
+        self._last_line: dict[tuple[str, str | None], int] = {}
+        self._left_out = Counter[str]()
+        self._bad_rows: list[str] = []
+        self.file = self._rows.file
+        self.by_class = Counter[str]()
+
+    def notes(self) -> list[str]:
+        """What was odd, once the file is checked."""
+        counts = [f"left out {what}: {count:,}" for what, count in self._left_out.items() if count]
+        return [*self._rows.notes, *self._bad_rows, *counts]
+
+    def check(self, progress: Callable[[float], None]) -> None:
+        """The first pass. It raises at a bad row, unless told to skip them."""
+        for line, command in self._read(progress):
+            key = (command.event.id, command.labeller)
+            self._left_out["labels that a later row replaces"] += key in self._last_line
+            self._last_line[key] = line
+        if not self._last_line:
+            raise StreamalError(
+                f"{self.file.name} has no usable label in {self._label_field!r}; "
+                "name the field with --label-field"
+            )
+
+    def commands(self, progress: Callable[[float], None]) -> Iterator[ImportLabel]:
+        """The second pass."""
+        for line, command in self._read(progress):
+            if self._last_line.get((command.event.id, command.labeller)) == line:
+                self.by_class[command.label] += 1
+                yield command
+
+    def _read(self, progress: Callable[[float], None]) -> Iterator[tuple[int, ImportLabel]]:
+        for count, row in enumerate(self._rows):
+            if count % 500 == 0:
+                progress(self.file.bytes_read)
+            self._left_out["rows with no label"] += not row.votes
+            try:
+                votes = self._votes(row)
+            except RecordError as error:
+                self._bad(LineError(self.file.name, row.line, str(error)))
+                continue
+            for labeller, label in votes.items():
+                yield row.line, ImportLabel(row.event, label, labeller)
+
+    def _votes(self, row: Row) -> dict[str | None, str]:
+        votes: dict[str | None, str] = {}
+        anonymous = 0
+        for labeller, label in row.votes:
+            if labeller is None:
+                # The ledger keeps one unasked vote for each name, so these need a name each.
+                anonymous += 1
+                first = self._labeller
+                labeller = first if anonymous == 1 else f"{first or 'anonymous'}-{anonymous}"
+            votes[labeller] = self._classes.match(label)
+        return votes
+
+    def _bad(self, error: LineError) -> None:
+        if not self._skip_bad_rows:
+            raise error
+        self._left_out["bad rows"] += 1
+        if len(self._bad_rows) < _BAD_ROWS_SHOWN:
+            self._bad_rows.append(f"left out {error}")
