@@ -108,10 +108,11 @@ class Intake:
             # It must also reach the answers that were sent before it, so those go first.
             answers = [p for p, role in self._roles.items() if role == "answers"]
             self._due |= self._consumer.end_offsets(answers) | {partition: record.offset + 1}
-            self._held = place
-            self._consumer.seek(*place)
-            self._consumer.pause(partition)
-            return False
+            if not self._answers_are_in():
+                self._held = place
+                self._consumer.seek(*place)
+                self._consumer.pause(partition)
+                return False
         self._held = None
         self._trainer.command(command, now)
         return True

@@ -94,7 +94,8 @@ class _Term:
         self._shared, self._trainer, self._intake, self._commits = shared, trainer, intake, commits
         self._ledger = shared.topics["ledger"].source(0)
         self._round_seconds = 0.0
-        self._model: Model | None = None  # the one on the state topic
+        # The one on the state topic. The last trainer's may be of labels that have gone since.
+        self._model: Model | msgspec.UnsetType | None = msgspec.UNSET
         self._status_is_news = True
         self._written_at = {MODEL: -math.inf, STATUS: -math.inf, CHECKPOINT: time.monotonic()}
         self._checkpoint_events = trainer.book.events
@@ -123,9 +124,9 @@ class _Term:
         self._round_seconds = time.monotonic() - started
         self._commits.record(ready, dead_letters, self._purge)
         self._report(ready)
-        if not catching_up:  # an unread answer or `forget` may close a request
+        if not catching_up:  # what is unread may close a request, and nothing has been fitted
             self._commits.publish(trainer)
-        self._commits.cache({name: self._bundle(name) for name in self._due(last=last)})
+            self._commits.cache({name: self._bundle(name) for name in self._due(last=last)})
 
     def _report(self, ready: Ready) -> None:
         for notice in ready.notices:
@@ -158,7 +159,7 @@ class _Term:
         self._written_at[name] = time.monotonic()
         if name == MODEL:
             self._model = trainer.model
-            return self._model.parts() if self._model else None
+            return trainer.model.parts() if trainer.model else None
         if name == CHECKPOINT:
             self._checkpoint_events = trainer.book.events
             return checkpoint_parts(trainer.checkpoint(), Coverage(self._ledger, end))

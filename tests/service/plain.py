@@ -35,7 +35,8 @@ def as_bytes(value):
 
 def produce(broker, topic, values, key=None, partition=None, **options):
     """Send values, which are JSON unless they are bytes or None. Return their offsets."""
-    with closing(KafkaProducer(bootstrap_servers=broker, linger_ms=20, **options)) as producer:
+    options = {"linger_ms": 20} | options
+    with closing(KafkaProducer(bootstrap_servers=broker, **options)) as producer:
         futures = [producer.send(topic, as_bytes(v), key, partition=partition) for v in values]
         return [future.get(120).offset for future in futures]
 
