@@ -50,9 +50,9 @@ def describe(summary: dict[str, Any]) -> Iterator[str]:
     """A summary as lines of text."""
     reasons = ", ".join(f"{count:,} {why}" for why, count in summary["requests"].items() if count)
     yield f"Events:        {summary['events']:,}"
-    yield f"Answers:       {summary['answers']:,} of {summary['budget']:,}" + (
-        f" ({reasons})" if reasons else ""
-    )
+    yield f"Answers:       {summary['answers']:,} of {summary['budget']:,}"
+    if reasons:
+        yield f"Reasons:       {reasons}"
     if summary["spend"] != summary["answers"]:
         yield f"Spend:         {summary['spend']:,.2f}"
     if summary["stopped"]:
