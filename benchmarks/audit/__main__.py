@@ -26,7 +26,7 @@ def main() -> int:
         "coverage": lambda: coverage.main(args.runs or 144),
         "stopping": lambda: stopping.main(args.runs or 60),
         "widths": lambda: widths.main(args.runs or 1),
-        "saving": lambda: saving.main(args.data, args.runs or 40),
+        "saving": lambda: saving.main(args.data, args.runs or 20),
     }
     passed = True
     with threadpool_limits(1):

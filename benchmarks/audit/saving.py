@@ -15,7 +15,8 @@ from streamal.replay.driver import replay
 
 MAX_ROWS = 12_000
 TRAINING_ANSWERS = 600  # or a fifth of the rows
-AUDIT_ANSWERS = 600  # or a tenth of them
+ROWS_PER_DRAW = 10  # in the file itself
+LONG_EVENTS, LONG_ANSWERS = 25_000, 1250
 NEEDED_SAVING, NEEDED_SETS = 2, 2
 
 
@@ -52,12 +53,17 @@ def uniform_draws(width: float, error: float) -> int:
     return many
 
 
-def measure(name: str, recording: Recording, runs: int) -> float:
-    """Audit the same predictions many times. Print a row, and return the saving."""
-    answers = min(AUDIT_ANSWERS, len(recording.labels) // 10)
-    conditions = Conditions(answers, len(recording.labels) // answers, "one")
+def lengthen(recording: Recording, seed: int) -> Recording:
+    """A longer stream of the same predictions, which allows a small set a useful interval."""
+    rows = np.random.default_rng(seed).integers(len(recording.labels), size=LONG_EVENTS)
+    return Recording(*(column[rows] for column in recording))
+
+
+def measure(name: str, recordings: list[Recording], answers: int) -> float:
+    """Audit each recording once. Print a row, and return the saving."""
     results = []
-    for seed in range(runs):
+    for seed, recording in enumerate(recordings):
+        conditions = Conditions(answers, len(recording.labels) // answers, "one")
         report = Trial(recording, conditions, seed, audit_share=1).run().auditor.report()
         truth = recording.error(recording.labels, slice(report.from_event, None))
         lower, upper = report.error[COMBINED].lower, report.error[COMBINED].upper
@@ -65,7 +71,7 @@ def measure(name: str, recording: Recording, runs: int) -> float:
     error, held, width, draws = np.mean(results, axis=0)
     uniform = uniform_draws(width, error)
     print(
-        f"| `{name}` | {error:.1%} | {held:.0%} | {width:.3f} | {draws:.0f} | {uniform} "
+        f"| {name} | {error:.1%} | {held:.0%} | {width:.3f} | {draws:.0f} | {uniform} "
         f"| {uniform / draws:.2f} |",
         flush=True,
     )
@@ -74,8 +80,13 @@ def measure(name: str, recording: Recording, runs: int) -> float:
 
 def main(folder: Path, runs: int) -> bool:
     """Print a Markdown table. Return whether the audit halves the answers, and never adds any."""
-    print("| Set | Error | Held | Width | Answers | Uniform answers | Saving |")
-    print("|---" * 7 + "|")
-    paths = sorted(folder.glob("*.jsonl.gz"))
-    savings = [measure(path.name.split(".")[0], record(path), runs) for path in paths]
-    return sum(saving >= NEEDED_SAVING for saving in savings) >= NEEDED_SETS and min(savings) >= 1
+    print("| Set | Stream | Error | Held | Width | Answers | Uniform answers | Saving |")
+    print("|---" * 8 + "|")
+    plain, long = [], []
+    for path in sorted(folder.glob("*.jsonl.gz")):
+        name, recording = path.name.split(".")[0], record(path)
+        answers = len(recording.labels) // ROWS_PER_DRAW
+        plain.append(measure(f"`{name}` | file", [recording] * runs, answers))
+        longer = [lengthen(recording, seed) for seed in range(runs)]
+        long.append(measure(" | long", longer, LONG_ANSWERS))
+    return sum(saving >= NEEDED_SAVING for saving in long) >= NEEDED_SETS and min(plain + long) >= 1

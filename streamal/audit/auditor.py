@@ -44,7 +44,7 @@ class Auditor:
     def offer(self, sample: Sequence[Sighting]) -> None:
         """Take in a summary's uniform sample, with the positions set."""
         if self._settings.audit_share != 0:
-            self._sampler.offer(sample, self._planner.blind_error)
+            self._sampler.offer(sample, self._planner.calibration)
 
     def draw(self, can_pair: bool) -> tuple[Event, Draw] | None:
         """Pick an event to audit. Every draw must be recorded, whichever event it is."""

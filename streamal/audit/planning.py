@@ -7,6 +7,7 @@ every draw's probabilities stay known.
 import numpy as np
 
 from streamal.audit import window
+from streamal.audit.calibration import Calibration, calibrate
 from streamal.audit.estimates import Judge
 from streamal.audit.outputs import Plan
 from streamal.audit.stopping import Evidence, Target
@@ -23,8 +24,6 @@ STEEP_LABELS_PER_CLASS = 20  # or for longer with many classes
 NARROW_WIDTHS = (0.01, 0.04)  # between these, narrow means half of the error itself
 RECENT_DRAWS = 1000
 MIN_PAIR_CHANCE = 0.2
-CONFIDENT_DOUBT = 0.05
-MIN_BLIND_ERROR = 0.001
 
 
 class Planner:
@@ -40,7 +39,7 @@ class Planner:
         self._narrow = self._promising = False
         self._stop: str | None = None
         self._pair_chance = 1.0
-        self.blind_error = 0.025
+        self.calibration = Calibration()
 
     def plan(self, labels: int) -> Plan:
         """How to spend with so many training labels."""
@@ -66,7 +65,7 @@ class Planner:
             draws = window.after(kept, drift)
             self._labels_at_drift = int(draws.rows["labels"][0]) if len(draws) else None
         self._pair_chance = _pair_chance(kept[-RECENT_DRAWS:])
-        self.blind_error = _blind_error(draws[-RECENT_DRAWS:])
+        self.calibration = calibrate(draws[-RECENT_DRAWS:])
         self._narrow, self._promising, self._stop = False, False, None
         if self._fixed_share is not None and not self._targets:
             return
@@ -127,10 +126,3 @@ def _pair_chance(draws: Draws) -> float:
     """Second answers are worth their price in proportion to how often they differ."""
     rate = (draws.split.sum() + 1) / (draws.complete.sum() + 4)
     return float(np.clip(6 * rate, MIN_PAIR_CHANCE, 1))
-
-
-def _blind_error(draws: Draws) -> float:
-    """How often the model is wrong, beyond its own doubt, where it has little."""
-    sure = draws.answered & (draws.rows["doubt"] < CONFIDENT_DOUBT)
-    surprises = (draws.guess != draws.first)[sure].sum() - draws.rows["doubt"][sure].sum()
-    return max(float((max(surprises, 0) + 0.5) / (sure.sum() + 20)), MIN_BLIND_ERROR)

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
+from streamal.audit.calibration import Calibration
 from streamal.records import Event, Floats, Guess, Ints, Sighting
 
 # No event is drawn at less than half of its uniform chance. This limits the harm from a model
@@ -79,8 +80,8 @@ class Sampler:
         self._closed: Stratum | None = None
         self.open: Stratum | None = None
 
-    def offer(self, sample: Sequence[Sighting], blind_error: float) -> None:
-        """Add sightings. `blind_error` is the error rate where the model has no doubt."""
+    def offer(self, sample: Sequence[Sighting], calibration: Calibration) -> None:
+        """Add sightings. Those from before the first model have no prediction to judge."""
         guesses = [sighting.guess for sighting in sample if sighting.guess is not None]
         if not guesses:
             return
@@ -91,7 +92,7 @@ class Sampler:
         weights = np.array([sighting.weight for sighting in seen])
         labels = np.array([guess.label for guess in guesses])
         chances = np.array([guess.probabilities for guess in guesses])
-        importances = self._importances(chances, labels, blind_error)
+        importances = self._importances(chances, labels, calibration)
         priorities = weights * importances / (1 - self._rng.random(len(seen)))
         rows = zip(priorities.tolist(), importances.tolist(), seen, guesses, strict=True)
         self.open.extend(
@@ -120,14 +121,16 @@ class Sampler:
         for stratum in filter(None, (self.open, self._closed)):
             stratum.members = [kept for kept in stratum.members if kept.event.id != event_id]
 
-    def _importances(self, chances: Floats, labels: Ints, blind_error: float) -> Floats:
+    def _importances(self, chances: Floats, labels: Ints, calibration: Calibration) -> Floats:
         """The root of the expected loss, which minimises the variance of a weighted total."""
         chances = np.fmin(np.fmax(chances, 0), 1)  # a river plug-in can give anything
         self._class_events *= np.exp(-len(labels) / SHARE_MEMORY_EVENTS)
         self._class_events += chances.sum(axis=0) + 1e-9
         rarity = RARE_SHARE * self._class_events.mean() / self._class_events
-        pull = np.clip(RARE_PULL * (rarity - 1), 0, MAX_RARE_PULL)
-        losses = chances * self._costs
-        losses[np.arange(len(labels)), labels] = 0
-        importances: Floats = np.sqrt(losses.sum(axis=1) + chances @ pull + blind_error)
+        pull = chances @ np.clip(RARE_PULL * (rarity - 1), 0, MAX_RARE_PULL)
+        chances[np.arange(len(labels)), labels] = 0
+        doubt = chances.sum(axis=1)
+        cost = (chances @ self._costs + 1e-9) / (doubt + 1e-9)  # of a mistake, if it is one
+        loss = cost * calibration.risk(doubt) + calibration.blind_risk
+        importances: Floats = np.sqrt(loss + pull)
         return importances

@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 
 from streamal.audit import sampler, table
+from streamal.audit.calibration import Calibration, calibrate
 from streamal.audit.draws import Draw
-from streamal.records import Event, Guess, Sighting
+from streamal.records import Event, Guess, Sighting, Vote
 from tests.audit.scripted import audit, make_auditor, sighting
 
 
@@ -48,6 +49,17 @@ def test_doubtful_events_are_favoured_but_no_event_is_neglected():
         assert draw.weight <= sampler.MAX_WEIGHT_RATIO * draw.events + 1e-9
         doubtful += draw.position - start < 5
     assert doubtful > 100  # 50 if uniform
+
+
+@pytest.mark.parametrize("risks", [(0.002, 0.5), (0.2, 0.2), (0.4, 0.1)])
+def test_the_audit_learns_what_the_models_doubt_is_worth(risks):
+    auditor, drawn, rng = make_auditor(), table.Table(), np.random.default_rng(0)
+    for position in range(1000):
+        auditor.offer([sighting(position, (0.05, 0.4)[position % 2])])
+        weighted_draws(auditor, 1, drawn)
+        drawn.hear(f"e{position}", [Vote(None, int(rng.random() < risks[position % 2]), 1)], 0)
+    learnt = calibrate(drawn.draws()).risk(np.array([0.05, 0.4]))
+    assert learnt == pytest.approx(risks, abs=0.08)  # 3.5 standard errors
 
 
 def test_a_rare_class_is_sought_out_even_when_the_model_is_sure():
@@ -95,7 +107,7 @@ def test_broken_probabilities_do_not_spoil_the_weights():
 def test_a_stratum_keeps_a_bounded_number_of_events():
     kept = sampler.Sampler((1, 1), np.random.default_rng(0))
     for start in range(0, 20_000, 100):
-        kept.offer([sighting(start + n) for n in range(100)], 0.01)
+        kept.offer([sighting(start + n) for n in range(100)], Calibration())
         assert len(kept.open.members) < 2 * sampler.STRATUM_MEMBERS
     assert kept.open.events == 20_000
 
