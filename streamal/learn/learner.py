@@ -1,45 +1,69 @@
 """The trainer's learner: it keeps the labels, the sample and the pool, and fits models."""
 
 import importlib
-from collections.abc import Mapping, Sequence
-from itertools import islice
-from typing import NamedTuple
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
+from streamal.learn.drift import Rise, Surprise
 from streamal.learn.method import KernelMethod
 from streamal.learn.model import Model, Scores
 from streamal.learn.protocol import Example, Lesson, Method, ViewNames
+from streamal.learn.reservoir import Reservoir
 from streamal.records import Bools, Event, Floats
 from streamal.settings import Settings
 
-SAMPLE_EVENTS = 4000
-POOL_EVENTS = 200
+SAMPLE_EVENTS, SAMPLE_BYTES = 8192, 12_000_000
+CANDIDATE_EVENTS, CANDIDATE_BYTES = 1000, 4_000_000
+KEPT_DRIFTS = 4
+WATCHED_EVENTS = 100  # the most that one summary counts for: events of one moment are alike
+WATCHED_LABELS = 30  # before these, the model's own changes would raise alarms
+CHECKED_EVENTS = 200
 
 
-class Pool(NamedTuple):
-    """Events that could be asked about, oldest first."""
+class Pool:
+    """Events that could be asked about: those from the sample, then the candidates."""
 
-    events: Sequence[Event]
-    scores: Scores | None  # under the last model
-    uniform: Bools  # came from the uniform sample
+    def __init__(
+        self,
+        sampled: list[Event],
+        candidates: list[Event],
+        score: Callable[[Sequence[Event]], Scores | None],
+    ) -> None:
+        self.events: Sequence[Event] = sampled + candidates
+        self.uniform: Bools = np.arange(len(self.events)) < len(sampled)
+        self._score = score
+
+    @cached_property
+    def scores(self) -> Scores | None:
+        """Under the last model, if there is one."""
+        return self._score(self.events)
 
 
 class Learner:
-    """Learns from soft labels and unlabelled events. Only `fit` and `pool` do real work."""
+    """Learns from soft labels and unlabelled events. Real work waits for `fit` and `score`."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._method = _make_method(settings)
         self._views: ViewNames = ("", "")
         self._examples: dict[str, Example] = {}
-        self._sample: dict[str, Event] = {}
-        self._pool: dict[str, tuple[Event, bool]] = {}
-        self._seen = 0
-        self._drift_position = 0
+        self._sample = Reservoir(SAMPLE_EVENTS, SAMPLE_BYTES, settings.seed)
+        self._candidates = Reservoir(CANDIDATE_EVENTS, CANDIDATE_BYTES, settings.seed)
+        self._taken: set[str] = set()  # sampled events that are no longer in the pool
+        self._seen = self._changes = self._now = 0
         self._changed = False
         self._model: Model | None = None
         self._held_out: Mapping[str, Floats] = {}
+
+        self._drifts: list[int] = []
+        self._unjudged: list[Example] = []
+        self._judged_position = 0
+        self._onset: int | None = None  # of a drift that the labels have shown
+        self._surprise = Surprise(len(settings.classes))
+        self._contention, self._mistakes = Rise(300, 3000), Rise(30, 300)
 
     def name_views(self, views: ViewNames) -> None:
         """Say what the views are called; the second is "" until it has been seen."""
@@ -49,44 +73,62 @@ class Learner:
     def observe(self, sample: Sequence[Event], candidates: Sequence[Event]) -> None:
         """Take in unlabelled events."""
         self._seen += len(sample)
-        self._sample.update((event.id, event) for event in sample)
-        for events, uniform in ((sample, True), (candidates, False)):
-            self._pool.update((e.id, (e, uniform)) for e in events if e.id not in self._examples)
-        for store, limit in ((self._sample, SAMPLE_EVENTS), (self._pool, POOL_EVENTS)):
-            for event_id in list(islice(store, max(0, len(store) - limit))):
-                del store[event_id]
+        for event in sample:
+            self._sample.add(event)
+            self._candidates.discard(event.id)
+            self._now = max(self._now, event.position)
+            if event.id in self._examples:
+                self._taken.add(event.id)
+        for event in candidates:
+            if event.id not in self._examples and event.id not in self._sample.events:
+                self._candidates.add(event)
+        if len(self._taken) > 2 * SAMPLE_EVENTS:
+            self._taken &= self._sample.events.keys()
 
     def take(self, event_id: str) -> None:
         """Remove an event that has been asked about from the pool."""
-        self._pool.pop(event_id, None)
+        self._candidates.discard(event_id)
+        if event_id in self._sample.events:
+            self._taken.add(event_id)
 
-    def teach(self, event: Event, target: Floats) -> None:
-        """Add or replace a soft label."""
-        self._examples[event.id] = Example(event, target)
+    def teach(self, event: Event, target: Floats, *, asked: bool = True) -> None:
+        """Add or replace a soft label. One that was not `asked` for may be a biased pick."""
+        example, before = Example(event, target, asked), self._examples.get(event.id)
+        if before is None or before.target.argmax() != target.argmax():
+            self._examples.pop(event.id, None)
+            self._changes += 1
+        if before is None and asked and self._model:
+            self._unjudged.append(example)
+        self._examples[event.id] = example
+        self._now = max(self._now, event.position)
         self.take(event.id)
         self._changed = True
 
     def forget(self, event_id: str) -> None:
         """Drop an event's label."""
-        self._changed |= self._examples.pop(event_id, None) is not None
+        if self._examples.pop(event_id, None):
+            self._changes += 1
+            self._changed = True
 
     def erase(self, event_id: str) -> None:
         """Drop an event and all that was derived from it."""
         self.forget(event_id)
-        self.take(event_id)
-        self._sample.pop(event_id, None)
+        self._sample.discard(event_id)
+        self._candidates.discard(event_id)
         self._method.erase(event_id)
+        self._unjudged.clear()
         self._changed = True
 
-    def fit(self) -> Model | None:
-        """A new model, or None if the last one still stands or there is no label."""
+    def fit(self, *, force: bool = False) -> Model | None:
+        """A new model, or None if the last one stands or there is no label.
+
+        With `force`, the parts that are usually redone only now and then catch up too.
+        """
         if not self._examples:
             self._model, self._held_out = None, {}
             return None
-        lesson = Lesson(
-            self._views, self._examples, self.sample(), self._seen, self._drift_position
-        )
-        fit = self._method.fit(lesson, self._changed)
+        self._judge_new_labels()
+        fit = self._method.fit(self._lesson(force), self._changed)
         self._changed = False
         if fit is None:
             return None
@@ -99,31 +141,107 @@ class Learner:
         return self._model
 
     def held_out(self) -> Mapping[str, Floats]:
-        """Calibrated leave-one-out probabilities of the last fit, by event id."""
+        """Calibrated leave-one-out probabilities of the last fit's latest labels, by event id."""
         return self._held_out
 
     def pool(self) -> Pool:
         """The events that could be asked about."""
-        events = [event for event, _ in self._pool.values()]
-        uniform = np.array([uniform for _, uniform in self._pool.values()], bool)
-        return Pool(events, self._model.score(events) if self._model else None, uniform)
+        taken = self._taken
+        sampled = [event for key, event in self._sample.events.items() if key not in taken]
+        return Pool(sampled, list(self._candidates.events.values()), self.score)
+
+    def score(self, events: Sequence[Event]) -> Scores | None:
+        """The last model's scores, if there is one. Quick for events that it has met before."""
+        if self._model is None:
+            return None
+        beliefs = self._method.beliefs(events) if isinstance(self._method, KernelMethod) else None
+        return self._model.decide(beliefs) if beliefs else self._model.score(events)
+
+    def covariance(self, events: Sequence[Event]) -> tuple[Floats, float]:
+        """How the unknown scores of events vary together, and the variance of a label's noise."""
+        if isinstance(self._method, KernelMethod):
+            return self._method.covariance(self._lesson(force=False), events)
+        return np.eye(len(events)), 1.0
 
     def sample(self) -> list[Event]:
         """The unlabelled sample, for checkpoints."""
-        return list(self._sample.values())
+        return list(self._sample.events.values())
+
+    @property
+    def labels(self) -> int:
+        """How many events have a label."""
+        return len(self._examples)
+
+    @property
+    def suspicion(self) -> float:
+        """The log likelihood ratio for a change of concept that is not yet an alarm."""
+        return self._surprise.level
+
+    @property
+    def drift_position(self) -> int:
+        """Where the stream last changed."""
+        return self._drifts[-1] if self._drifts else 0
 
     def watch(self, compared: int, contended: int) -> bool:
-        """Take in the scorers' counts. True means that drift was noticed now."""
-        return False
+        """Take in the scorers' counts. True means that they, or the latest labels, show drift."""
+        if self._onset is not None:
+            return True
+        if not compared or len(self._examples) < WATCHED_LABELS:
+            return False
+        weight = min(1, WATCHED_EVENTS / compared)
+        return self._contention.update(weight * contended, weight * compared) and self._contends()
 
     def audited(self, wrong: bool) -> bool:
         """Take in one audited prediction. True means that drift was noticed now."""
-        return False
+        return self._mistakes.update(wrong, 1)
 
     def drifted(self, position: int) -> None:
         """Treat the labels of events before `position` as suspect."""
-        self._drift_position = position
+        position = position if self._onset is None else min(position, self._onset)
+        self._drifts = sorted({*self._drifts, position})[-KEPT_DRIFTS:]
+        self._onset = None
+        self._contention.restart()
+        self._mistakes.restart()
         self._changed = True
+
+    def _lesson(self, force: bool) -> Lesson:
+        return Lesson(
+            self._views,
+            self._examples,
+            self._sample.events.values(),
+            self._seen,
+            self.drift_position,
+            self._drifts,
+            self._changes,
+            self._now,
+            force,
+        )
+
+    def _judge_new_labels(self) -> None:
+        """Only a label of a recent event can tell that the concept is changing now."""
+        since = max(self._judged_position, self.drift_position)
+        fresh = [e for e in self._unjudged[-CHECKED_EVENTS:] if e.event.position >= since]
+        fresh.sort(key=lambda example: example.event.position)
+        self._unjudged.clear()
+        scores = self.score([e.event for e in fresh]) if fresh else None
+        if scores is None or len(self._examples) < WATCHED_LABELS:
+            return
+        for (event, target, _), chances in zip(fresh, scores.probabilities, strict=True):
+            if self._surprise.update(chances[target.argmax()], chances.max(), event.position):
+                self._onset = self._surprise.onset
+        self._judged_position = (
+            self._surprise.onset if self._surprise.level else fresh[-1].event.position
+        )
+
+    def _contends(self) -> bool:
+        """A new model also moves the rate, so confirm a rise with one model on old and new events."""
+        sample = self.sample()
+        if self._model is None or len(sample) < 3 * CHECKED_EVENTS:
+            return False
+        older = sample[: -CHECKED_EVENTS : max(1, len(sample) // (4 * CHECKED_EVENTS))]
+        newer = sample[-CHECKED_EVENTS // 2 :]
+        before, now = (self._model.screen(part).contended.mean() for part in (older, newer))
+        return bool(now - before > 0.05 + 3 * math.sqrt(before * (1 - before) / len(newer)))
 
 
 def _make_method(settings: Settings) -> Method:

@@ -1,42 +1,162 @@
-"""The batched default method."""
+"""The default method: when to redo what, so that each answer costs a bounded time.
+
+- Every fit solves the Gaussian process on the latest labels, and weighs it against the forest.
+- A *stage* comes when the labels have grown by a few percent. It regrows the forest, the lenses
+  and the students, tunes the kernels, and regresses the labels that are too old for the process.
+- The encoder is learnt again when the sample has grown or turned over.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import islice
 
 import numpy as np
 
-from streamal.learn.predictor import WIDTH, KernelPredictor, encode, softmax
-from streamal.learn.protocol import Fit, Lesson
-from streamal.records import Floats
+from streamal.learn.calibration import softmax
+from streamal.learn.predictor import Base, KernelPredictor
+from streamal.learn.process import Process
+from streamal.learn.protocol import Beliefs, Example, Fit, Lesson, ViewNames
+from streamal.learn.staging import Batch, Solution, Stager
+from streamal.records import Event, Floats
 from streamal.settings import Settings
+from streamal.views.encoder import learn_encoder
+from streamal.views.features import FeatureCache
+
+WINDOW = 1000  # labels in the Gaussian process, whose cost is their cube
+STAGE_GROWTH = 0.1
+ENCODER_GROWTH = 1.0
+FORCED_ENCODER_GROWTH = 0.2
+ENCODER_EVENTS = 8000  # also the most sampled events between two encoders, while labels are fewer
+CACHED_EVENTS = 16_000
+CHANGE_LABELS = 250  # on each side of a suspected change
+CHANGE_EVIDENCE = 2.0  # the log odds at which earlier labels are set aside
 
 
 class KernelMethod:
-    """Ridge regression in each view and in both."""
+    """Kernels, a forest and students over features that are learnt from the stream."""
 
     def __init__(self, settings: Settings) -> None:
-        self._rows: dict[str, Floats] = {}
+        self._settings = settings
+        self._reset()
 
     def fit(self, lesson: Lesson, labels_changed: bool) -> Fit | None:
-        """Fit the latest labels."""
-        if not labels_changed:
+        """Do the work that is due."""
+        self._update_encoder(lesson)
+        changes = lesson.changes - self._staged_changes
+        due = changes >= max(1, STAGE_GROWTH * self._staged_labels) or (lesson.force and changes)
+        if self._predictor and not due and not labels_changed:
             return None
-        examples = list(lesson.examples.values())[-2000:]
-        self._rows = {
-            event.id: self._rows[event.id]
-            if event.id in self._rows
-            else encode([event], lesson.views)[0]
-            for event, _ in examples
-        }
-        rows, targets = np.array(list(self._rows.values())), np.array([e.target for e in examples])
-        weights = np.zeros((3, rows.shape[1], targets.shape[1]))
-        used = np.flatnonzero(rows.any(0))
-        for side in (1, 2, 0):
-            keep = used[(used // WIDTH != 2 - side) | (side == 0)]
-            x = rows[:, keep]
-            solved = np.linalg.solve(x.T @ x + np.eye(len(keep)), x.T)
-            weights[side, keep] = solved @ targets
-        leverage = (x * solved.T).sum(1, keepdims=True)
-        held_out = softmax((rows @ weights[0] - leverage * targets) / (1 - leverage))
-        return Fit(KernelPredictor(weights), dict(zip(self._rows, held_out, strict=True)))
+        if self._update_horizon(lesson) or due or not self._predictor:
+            self._predictor, solution = self._stage(lesson)
+        else:
+            window = self._batch(self._current(lesson, WINDOW))
+            solution = self._stager.solve(self._predictor.stage.teacher, window, lesson.now)
+            self._predictor = KernelPredictor(self._base, self._predictor.stage, solution.head)
+        self._process = solution.process
+        return Fit(self._predictor, solution.held_out)
 
     def erase(self, event_id: str) -> None:
-        """Drop an event's features."""
-        self._rows.pop(event_id, None)
+        """Start afresh: the event may have shaped any part."""
+        self._reset()
+
+    def beliefs(self, events: Sequence[Event]) -> Beliefs | None:
+        """The last fit's predictions for events that recur. None if that fit is out of date."""
+        return self._predictor.believe(self._cache.get(events)) if self._predictor else None
+
+    def covariance(self, lesson: Lesson, events: Sequence[Event]) -> tuple[Floats, float]:
+        """How the scores of events vary together, given the labels; and a label's own variance."""
+        if not (self._predictor and self._process):
+            self._update_encoder(lesson)
+            features = self._stager.without_labels(self._cache.get(events), self._base.encoder)
+            prior = Process(features.take(slice(0)), np.zeros(0, int), {})
+            return prior.covariance(features, lesson.now), prior.noise
+        features = self._cache.get(events).through(self._predictor.stage.teacher.lenses)
+        return self._process.covariance(features, lesson.now), self._process.noise
+
+    def _reset(self) -> None:
+        self._stager = Stager(self._settings)
+        self._predictor: KernelPredictor | None = None
+        self._process: Process | None = None
+        self._views: ViewNames | None = None
+        self._encoded_events = self._encoded_seen = self._encoded_drifts = 0
+        self._staged_changes = self._staged_labels = 0
+        self._verdicts: dict[int, bool] = {}  # whether each drift changed the concept, once sure
+        self._horizon = 0
+
+    def _update_encoder(self, lesson: Lesson) -> None:
+        seen = max(lesson.seen, len(lesson.examples))
+        growth = FORCED_ENCODER_GROWTH if lesson.force else ENCODER_GROWTH
+        wait = min(growth * self._encoded_seen, max(ENCODER_EVENTS, len(lesson.examples)))
+        unchanged = lesson.views == self._views and len(lesson.drifts) == self._encoded_drifts
+        if unchanged and seen - self._encoded_seen <= wait:
+            return
+        events = _unlabelled(lesson)
+        self._base = Base(learn_encoder(events, lesson.views, self._settings.field_types))
+        encode = partial(self._base.encoder.encode, views=lesson.views, full=True)
+        self._cache = FeatureCache(encode, min(CACHED_EVENTS, 2 * (len(events) + WINDOW)))
+        self._views, self._encoded_seen, self._encoded_drifts = (
+            lesson.views,
+            seen,
+            len(lesson.drifts),
+        )
+        self._predictor = self._process = None
+
+    def _update_horizon(self, lesson: Lesson) -> bool:
+        """Set aside the labels from before a drift, if later ones show that they mislead."""
+        before, self._horizon = self._horizon, 0
+        for position in reversed(lesson.drifts):
+            if self._changed_at(position, lesson):
+                self._horizon = position
+                break
+        return self._horizon != before
+
+    def _changed_at(self, position: int, lesson: Lesson) -> bool:
+        if position in self._verdicts:
+            return self._verdicts[position]
+        ordered = sorted(lesson.examples.values(), key=lambda example: example.event.position)
+        cut = sum(example.event.position < position for example in ordered)
+        start = max((other for other in lesson.drifts if other < position), default=0)
+        end = min((other for other in lesson.drifts if other > position), default=np.inf)
+        old = [e for e in ordered[max(0, cut - CHANGE_LABELS) : cut] if e.event.position >= start]
+        new = [e for e in ordered[cut : cut + CHANGE_LABELS] if e.event.position < end]
+        changed = False
+        if old and new:
+            evidence = self._stager.evidence(self._batch(old + new), self._base.encoder, position)
+            changed = evidence > CHANGE_EVIDENCE
+        if len(ordered) - cut >= CHANGE_LABELS:
+            self._verdicts = {p: v for p, v in self._verdicts.items() if p in lesson.drifts}
+            self._verdicts[position] = changed
+        return changed
+
+    def _stage(self, lesson: Lesson) -> tuple[KernelPredictor, Solution]:
+        examples = self._current(lesson, None)
+        older = [example.event for example in examples[:-WINDOW]]
+        bulk = Batch.of(
+            examples[:-WINDOW],
+            self._base.encoder.encode(older, lesson.views, full=False),
+            len(self._settings.classes),
+        )
+        events = [event for event in _unlabelled(lesson) if event.position >= self._horizon]
+        events = self._stager.thin(events, self._base.encoder)
+        sample = [event.id for event in events], self._cache.get(events)
+        self._staged_changes, self._staged_labels = lesson.changes, len(examples)
+        return self._stager.stage(
+            self._base, bulk, self._batch(examples[-WINDOW:]), sample, lesson.now
+        )
+
+    def _current(self, lesson: Lesson, count: int | None) -> list[Example]:
+        """The last labels that a change of concept has not overtaken, oldest first."""
+        latest = reversed(lesson.examples.values())
+        current = (example for example in latest if example.event.position >= self._horizon)
+        return list(islice(current, count))[::-1]
+
+    def _batch(self, examples: list[Example]) -> Batch:
+        features = self._cache.get([example.event for example in examples])
+        return Batch.of(examples, features, len(self._settings.classes))
+
+
+def _unlabelled(lesson: Lesson) -> list[Event]:
+    """The sample, oldest first, filled up with labelled events while it is small."""
+    sampled = {event.id for event in lesson.sample}
+    latest = islice(reversed(lesson.examples.values()), max(0, ENCODER_EVENTS // 2 - len(sampled)))
+    return [e.event for e in latest if e.event.id not in sampled][::-1] + list(lesson.sample)

@@ -1,65 +1,158 @@
-"""A linear predictor over hashed features."""
+"""The default method's fitted model, in three parts that change at three rates.
 
-import zlib
+`base` is the encoder, which is learnt again as the stream moves. `stage` is redone whenever the
+labels have grown by a few percent. `head` follows every answer.
+"""
+
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
+from msgspec import Struct
 
-from streamal.learn.protocol import Beliefs, ViewNames
+from streamal.learn.calibration import softmax
+from streamal.learn.forest import Forest
+from streamal.learn.packing import pack, unpack
+from streamal.learn.protocol import Beliefs, Predictor, ViewNames
+from streamal.learn.readout import Readout
+from streamal.learn.students import Students
 from streamal.records import Event, Floats
+from streamal.views.encoder import Encoder
+from streamal.views.features import TABLE, Features
 
-WIDTH = 256
-
-
-def _add(row: Floats, path: str, value: Any) -> None:
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            _add(row, f"{path}.{key}", item)
-    elif isinstance(value, str):
-        for word in value.lower().split():
-            row[zlib.crc32(f"{path}={word}".encode(errors="replace")) % WIDTH] += 0.2
-    elif value is not None:
-        row[zlib.crc32(path.encode(errors="replace")) % WIDTH] += np.arcsinh(float(value))
+_CHUNK = 1024  # keeps a kernel matrix within the processor's cache, and memory flat
+VIEW_SHARPNESS = 6.0
 
 
-def encode(events: Sequence[Event], views: ViewNames) -> Floats:
-    """Hash both views side by side, with a constant last."""
-    rows = np.zeros((len(events), 2 * WIDTH + 1))
-    rows[:, -1] = 1
-    for row, event in zip(rows, events, strict=True):
-        for side, name in enumerate(views):
-            _add(row[side * WIDTH :], "", event.views.get(name))
-    return rows
+class Base(Struct, frozen=True, dict=True):
+    """What is learnt without labels."""
+
+    encoder: Encoder
+
+    @cached_property
+    def packed(self) -> bytes:
+        """As a part of the model."""
+        return pack(self)
 
 
-def softmax(scores: Floats) -> Floats:
-    """Turn ridge scores into probabilities."""
-    odds: Floats = np.exp(5 * (scores - scores.max(-1, keepdims=True)))
-    return odds / odds.sum(-1, keepdims=True)
+class Teacher(Struct, frozen=True):
+    """What the Gaussian process is combined with."""
+
+    lenses: dict[str, Floats]
+    bulk: Readout  # fitted to the labels that are too old for the process
+    forest: Forest | None
+
+    def score(self, features: Features, head: "Head") -> Floats:
+        """Class scores from the labels alone."""
+        scores = self.bulk.apply(features) + head.process.apply(features)
+        if self.forest and head.forest_share:
+            trees = self.forest.predict(features[TABLE]) - np.float32(1 / scores.shape[1])
+            scores += head.forest_share * (trees - scores)
+        return scores
 
 
+class Stage(Struct, frozen=True, dict=True):
+    """What is too dear to redo for each answer."""
+
+    teacher: Teacher
+    students: Students
+    bag_share: float  # of the served scores, for the views' students together
+    table_share: float  # likewise for the joint student
+    stand_in_shares: Floats  # likewise for one view's student, where the other view is missing
+    offsets: Floats  # added to the logits
+
+    @cached_property
+    def packed(self) -> bytes:
+        """As a part of the model."""
+        return pack(self)
+
+
+class Head(Struct, frozen=True):
+    """What every answer changes."""
+
+    process: Readout
+    forest_share: float
+    sharpness: float
+
+
+@dataclass(frozen=True)
 class KernelPredictor:
-    """Weights for the joint model and each view."""
+    """Serves the default method's model."""
 
     kind: ClassVar[str] = "kernel"
 
-    def __init__(self, weights: Floats) -> None:
-        self.weights = weights
+    base: Base
+    stage: Stage
+    head: Head
 
     def predict(self, events: Sequence[Event], views: ViewNames) -> Beliefs:
-        """Score each event on its own."""
-        chances = softmax(encode(events, views) @ self.weights)
-        present = np.array([[name in e.views for name in views] for e in events], bool)
-        return Beliefs(chances[0], chances[1:], present.reshape(-1, 2))
+        """The full model."""
+        chunks = (events[n : n + _CHUNK] for n in range(0, max(1, len(events)), _CHUNK))
+        encode = self.base.encoder.encode
+        return _join([self._believe(encode(chunk, views, full=True)) for chunk in chunks])
 
-    screen = predict
+    def believe(self, features: Features) -> Beliefs:
+        """`predict`, for events that are already encoded."""
+        starts = range(0, max(1, len(features)), _CHUNK)
+        return _join([self._believe(features.take(slice(n, n + _CHUNK))) for n in starts])
+
+    def screen(self, events: Sequence[Event], views: ViewNames) -> Beliefs:
+        """The views' students alone."""
+        features = self.base.encoder.encode(events, views, full=False)
+        students = self.stage.students
+        by_view = students.by_view(features.through(self.stage.teacher.lenses))
+        gain = np.where(features.present.all(1), students.gains[2], 1).astype(np.float32)
+        joint = students.shares + gain[:, None] * by_view.sum(0)
+        return Beliefs(softmax(VIEW_SHARPNESS * joint), self._views(by_view), features.present)
+
+    def logits(self, features: Features, taught: Floats, by_view: Floats) -> Floats:
+        """Mix the teacher's scores with the students'."""
+        stage, students = self.stage, self.stage.students
+        scores = (1 - stage.bag_share - stage.table_share) * taught
+        scores += stage.bag_share * (students.shares + students.gains[2] * by_view.sum(0))
+        if stage.table_share:
+            scores += stage.table_share * (students.shares + students.joint.apply(features))
+        for side in () if features.present.all() else (0, 1):
+            alone = features.present[:, side] & ~features.present[:, 1 - side]
+            stand_in = students.shares + students.gains[side] * by_view[side, alone]
+            scores[alone] += stage.stand_in_shares[side] * (stand_in - scores[alone])
+        return self.head.sharpness * scores + stage.offsets
 
     def parts(self) -> dict[str, bytes]:
-        """The weights."""
-        return {"head": self.weights.tobytes(), "base": b"hashed"}
+        """The three parts."""
+        return {"base": self.base.packed, "stage": self.stage.packed, "head": pack(self.head)}
+
+    def _believe(self, features: Features) -> Beliefs:
+        features = features.through(self.stage.teacher.lenses)
+        by_view = self.stage.students.by_view(features)
+        logits = self.logits(features, self.stage.teacher.score(features, self.head), by_view)
+        return Beliefs(softmax(logits), self._views(by_view), features.present)
+
+    def _views(self, by_view: Floats) -> Floats:
+        students = self.stage.students
+        gains = np.array(students.gains[:2], np.float32)[:, None, None]
+        return softmax(VIEW_SHARPNESS * (students.shares + gains * by_view))
 
 
-def load_predictor(parts: Mapping[str, bytes], previous: object) -> KernelPredictor:
-    """Undo `parts`."""
-    return KernelPredictor(np.frombuffer(parts["head"]).reshape(3, 2 * WIDTH + 1, -1))
+def load_predictor(parts: Mapping[str, bytes], previous: Predictor | None) -> KernelPredictor:
+    """Undo `parts`, reusing those that `previous` has."""
+    known = previous if isinstance(previous, KernelPredictor) else None
+    base = (
+        known.base if known and known.base.packed == parts["base"] else unpack(parts["base"], Base)
+    )
+    if known and known.base is base and known.stage.packed == parts["stage"]:
+        stage = known.stage
+    else:
+        stage = unpack(parts["stage"], Stage)
+        if stage.teacher.forest:
+            stage.teacher.forest.check(len(base.encoder.sides_of_columns))
+    return KernelPredictor(base, stage, unpack(parts["head"], Head))
+
+
+def _join(chunks: list[Beliefs]) -> Beliefs:
+    if len(chunks) == 1:
+        return chunks[0]
+    joint, views, present = zip(*chunks, strict=True)
+    return Beliefs(np.concatenate(joint), np.concatenate(views, 1), np.concatenate(present))

@@ -1,6 +1,6 @@
 """The seam between the learner's bookkeeping and the method that does the learning."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import ClassVar, NamedTuple, Protocol
 
 from streamal.records import Bools, Event, Floats
@@ -21,16 +21,21 @@ class Example(NamedTuple):
 
     event: Event
     target: Floats  # (classes,), summing to 1
+    asked: bool = True  # else it was imported or volunteered
 
 
 class Lesson(NamedTuple):
     """All that a method may learn from. It is valid only during the call."""
 
     views: ViewNames
-    examples: Mapping[str, Example]  # by event id, in the order first taught
-    sample: Sequence[Event]  # uniform and unlabelled
+    examples: Mapping[str, Example]  # by event id, in the order in which they last changed class
+    sample: Collection[Event]  # uniform and unlabelled, oldest first
     seen: int  # sampled events so far, including those no longer kept
     drift_position: int  # labels of events before this position are suspect
+    drifts: Sequence[int] = ()  # the last few such positions, rising
+    changes: int = 0  # labels that have been added, dropped or given another class so far
+    now: int = 0  # the latest position
+    force: bool = False  # put no work off
 
 
 class Predictor(Protocol):

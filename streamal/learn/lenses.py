@@ -1,0 +1,70 @@
+"""Linear maps of the table, under which distance says more about the class.
+
+- `near` stretches each column by its importance to the forest, so useless columns, or a whole
+  useless view, fade away. `near0` and `near1` are the same for one view alone.
+- `white` evens out the spread within classes, as linear discriminant analysis does. The classes
+  are the model's own guesses for the unlabelled sample.
+- `flat` gives each column the same variance, for the linear kernel.
+- `both` is `near` and `white` side by side, for the student.
+"""
+
+import numpy as np
+
+from streamal.records import Floats, Ints
+from streamal.views.algebra import top_axes
+
+NEAR, WHITE, FLAT, BOTH = "near", "white", "flat", "both"
+NEAR_BY_VIEW = ("near0", "near1")
+
+MAX_WIDTH = 96  # a wider table is cut to its principal components
+NEAR_RADIUS, WHITE_RADIUS = 1.5, 0.7  # the root mean square length of a row through the lens
+PRIOR_LABELS = 5.0  # how many labels it takes for importance to count as much as variance
+WHITE_SHRINKAGE = 0.1
+
+
+def learn_lenses(
+    table: Floats, sides: Ints, importances: Floats, labels: int, guessed: tuple[Floats, Ints]
+) -> dict[str, Floats]:
+    """`table` is unlabelled. `guessed` is rows of the table with a class for each."""
+    variances = table.var(0)
+    floor = 0.02 * variances.mean() + 1e-6
+    shares = (variances + floor) / (variances + floor).sum()
+    stretch = np.sqrt((labels * importances + PRIOR_LABELS * shares) / (variances + floor))
+    near = _sized(_narrow(table, stretch), table, NEAR_RADIUS)
+    white = _sized(_whiten(_narrow(table, np.ones(len(sides))), *guessed), table, WHITE_RADIUS)
+    lenses = {
+        NEAR: near,
+        WHITE: white,
+        FLAT: _sized(_narrow(table, (variances + floor) ** -0.5), table, 1.0),
+        BOTH: np.hstack([near * np.float32(0.8), white * np.float32(1.25)]),
+    }
+    for side, name in enumerate(NEAR_BY_VIEW):
+        if (sides == side).any():
+            lenses[name] = _sized(_narrow(table, stretch * (sides == side)), table, 1.0)
+    return lenses
+
+
+def _narrow(table: Floats, scales: Floats) -> Floats:
+    """Scale the columns, and drop those scaled to nothing."""
+    used = np.flatnonzero(scales)
+    if len(used) > MAX_WIDTH:
+        axes, _ = top_axes(table[:1000] * scales.astype(np.float32), MAX_WIDTH, iterations=1)
+        if axes.size:
+            return scales[:, None] * axes
+    return scales[:, None] * (np.arange(len(scales))[:, None] == used[:MAX_WIDTH])
+
+
+def _whiten(lens: Floats, table: Floats, classes: Ints) -> Floats:
+    points = (table @ lens.astype(np.float32)).astype(np.float64)
+    members = classes[:, None] == np.unique(classes)
+    points -= members @ (members.T @ points / members.sum(0)[:, None])
+    spreads, axes = np.linalg.eigh(points.T @ points)
+    shrinkage = WHITE_SHRINKAGE + lens.shape[1] / len(points)
+    whitened: Floats = lens @ axes / np.sqrt(np.abs(spreads) + shrinkage * spreads.mean() + 1e-6)
+    return whitened
+
+
+def _sized(lens: Floats, table: Floats, radius: float) -> Floats:
+    lens = (lens / np.abs(lens).max()).astype(np.float32)
+    spread = (table[:1000] @ lens).var(0).sum()
+    return lens * np.float32(radius / np.sqrt(spread) if spread > 1e-4 else radius)

@@ -1,0 +1,194 @@
+"""Gaussian process regression on the classes' indicators, over a weighted sum of kernels.
+
+The weights follow the marginal likelihood, so the data choose among views and blocks. A log-normal
+prior holds them near good defaults while labels are few. One matrix inverse gives the fit, exact
+leave-one-out scores and the posterior covariance by which events are chosen.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+from streamal.learn.lenses import FLAT, NEAR, WHITE
+from streamal.learn.readout import Linear, Radial, Readout, Term, Words, radial
+from streamal.records import Floats, Ints
+from streamal.views.algebra import inner
+from streamal.views.features import Features
+
+
+class Kernel(NamedTuple):
+    """A kernel on one block, and its weight before any label."""
+
+    block: str
+    prior: float
+    radial: bool = False
+    recent: bool = False  # it fades with the events between two labels, which follows slow drift
+
+
+KERNELS = (
+    Kernel("bag0", 0.5),
+    Kernel("bag1", 0.5),
+    Kernel("topics", 0.5),
+    Kernel("shared", 0.5),
+    Kernel("graph", 0.3),
+    Kernel(NEAR, 1.0, radial=True),
+    Kernel(WHITE, 0.3, radial=True),
+    Kernel(FLAT, 0.1),
+    Kernel(NEAR, 0.02, radial=True, recent=True),
+)
+NOISE = Kernel("noise", 0.02)
+NOISE_PER_BAG = 0.04  # added to its prior: texts are never as alike as rows of numbers
+CONSTANT = 0.1
+PRIOR_DEVIATION = 1.0  # of a weight's logarithm
+NOISE_DEVIATION = 1.5
+MIN_NOISE = 0.002  # of the kernels' total weight; keeps the inverse stable in single precision
+RECENT_SHARE = 0.2  # of the labels' span, over which a recent kernel fades by a factor of e
+HINGE_STEPS = 4
+
+Weights = Mapping[Kernel, float]
+
+
+class Process:
+    """The posterior given some labels. `offsets` are the scores that an earlier model gave them."""
+
+    def __init__(self, features: Features, positions: Ints, weights: Weights) -> None:
+        self._features, self._positions = features, positions
+        self._kernels = [kernel for kernel in KERNELS if kernel.block in features]
+        bags = sum(sparse.issparse(features[kernel.block]) for kernel in self._kernels)
+        self._priors = np.array(
+            [k.prior for k in self._kernels] + [NOISE.prior + NOISE_PER_BAG * bags]
+        )
+        pairs = zip([*self._kernels, NOISE], self._priors, strict=True)
+        self._weights = np.array([weights.get(kernel, prior) for kernel, prior in pairs])
+        self._span = RECENT_SHARE * max(1, np.ptp(positions)) if len(positions) else 1.0
+        self._grams = self._each_kernel(features, features)
+        for gram, kernel in zip(self._grams, self._kernels, strict=True):
+            if kernel.recent:
+                gram *= self._fading(positions[:, None])
+        self._inverse: Floats | None = None
+
+    @property
+    def weights(self) -> Weights:
+        """Each kernel's weight, to start the next process from."""
+        return dict(zip([*self._kernels, NOISE], self._weights.tolist(), strict=True))
+
+    @property
+    def noise(self) -> float:
+        """The variance of a label round the true score."""
+        return float(self._weights[-1] + MIN_NOISE * self._weights[:-1].sum())
+
+    @property
+    def table_share(self) -> float:
+        """How much of the kernels' weight is on the table."""
+        on_table = [kernel.block in (NEAR, WHITE, FLAT) for kernel in self._kernels]
+        return float(self._weights[:-1] @ on_table / (self._weights[:-1].sum() + 1e-12))
+
+    def tune(self, residuals: Floats, steps: int) -> None:
+        """Move the weights up the marginal likelihood, by damped Newton steps on their logarithms."""
+        columns = max(1, int((np.ptp(residuals, axis=0) > 0).sum()) - 1)
+        deviations = np.append(np.full(len(self._kernels), PRIOR_DEVIATION), NOISE_DEVIATION)
+        flat = self._grams.reshape(len(self._grams), len(residuals) ** 2)
+        for _ in range(steps if np.ptp(residuals, axis=0).any() else 0):
+            duals = (self._inverted() @ residuals).astype(np.float32)
+            scale = (duals * residuals).sum() / (len(residuals) * columns)
+            used = np.append(flat @ (duals @ duals.T).ravel(), (duals**2).sum()) / scale
+            offered = columns * np.append(flat @ self._inverted().ravel(), self._inverted().trace())
+            # The classes' columns are far from independent, so they count for less than their number.
+            used, offered = np.array([used, offered]) * self._weights / np.sqrt(columns)
+            slope = (used - offered) / 2 - np.log(self._weights / self._priors) / deviations**2
+            curvature = np.maximum(used, offered).clip(0) / 4 + deviations**-2
+            self._weights = self._weights * np.exp(np.clip(slope / curvature, -1, 1))
+            self._inverse = None
+
+    def solve(self, targets: Floats, offsets: Floats, now: int) -> tuple[Readout, Floats]:
+        """What to add to the offsets from `now` on, and each label's leave-one-out scores.
+
+        A label that the others already carry past its target is no error, as in a hinge loss.
+        """
+        inverse, leading = self._inverted(), targets == targets.max(1, keepdims=True)
+        relaxed = targets
+        for step in range(HINGE_STEPS + 1):
+            duals = inverse @ (relaxed - offsets)
+            left_out = relaxed - duals / inverse.diagonal()[:, None]
+            if step < HINGE_STEPS:
+                beyond = np.where(
+                    leading, np.maximum(left_out, targets), np.minimum(left_out, targets)
+                )
+                relaxed = (relaxed + beyond) / 2
+        duals = duals.astype(np.float32)
+        return Readout(np.float32(CONSTANT) * duals.sum(0), self._fold(duals, now)), left_out
+
+    def covariance(self, features: Features, now: int) -> Floats:
+        """The posterior covariance between the scores of some events."""
+        prior = self._sum(self._each_kernel(features, features))
+        if not len(self._positions):
+            return prior
+        each = self._each_kernel(features, self._features)
+        for cross, kernel in zip(each, self._kernels, strict=True):
+            if kernel.recent:
+                cross *= self._fading(now)
+        cross = self._sum(each)
+        return prior - cross @ self._inverted() @ cross.T
+
+    def evidence_of_change(self, residuals: Floats, position: int) -> float:
+        """The log odds that the labels from `position` on owe nothing to those before."""
+        after, whole = self._positions >= position, self._noisy()
+        columns = max(1, int((np.ptp(residuals, axis=0) > 0).sum()) - 1)
+        costs = []
+        for gram in (whole, whole * (after[:, None] == after)):
+            misfit = (np.linalg.solve(gram, residuals) * residuals).sum()
+            costs.append(np.linalg.slogdet(gram)[1] + len(gram) * np.log(misfit + 1e-9))
+        return float(costs[0] - costs[1]) * columns / 2
+
+    def _fold(self, duals: Floats, now: int) -> list[Term]:
+        by_block: dict[tuple[str, bool], Floats] = {}
+        for kernel, weight in zip(self._kernels, self._weights.tolist(), strict=False):
+            share = weight * duals * (self._fading(now)[:, None] if kernel.recent else 1)
+            key = kernel.block, kernel.radial
+            by_block[key] = by_block.get(key, 0) + share
+        terms: list[Term] = []
+        for (name, is_radial), shares in by_block.items():
+            block = self._features[name]
+            if is_radial:
+                terms.append(Radial(name, block.astype(np.float16), shares))
+            else:
+                terms.append(
+                    (Words.of if sparse.issparse(block) else Linear)(name, block.T @ shares)
+                )
+        return terms
+
+    def _each_kernel(self, left: Features, right: Features) -> Floats:
+        grams = np.empty((len(self._kernels), len(left), len(right)), np.float32)
+        for gram, kernel in zip(grams, self._kernels, strict=True):
+            gram[:] = (radial if kernel.radial else inner)(left[kernel.block], right[kernel.block])
+        return grams
+
+    def _fading(self, positions: Ints | int) -> Floats:
+        fading: Floats = np.exp(
+            np.abs(positions - self._positions).astype("f4") / -float(self._span)
+        )
+        return fading
+
+    def _sum(self, grams: Floats) -> Floats:
+        total: Floats = np.tensordot(self._weights[:-1].astype(np.float32), grams, 1) + CONSTANT
+        return total
+
+    def _noisy(self) -> Floats:
+        gram = self._sum(self._grams).astype(np.float64)
+        gram.flat[:: len(gram) + 1] += self.noise
+        return gram
+
+    def _inverted(self) -> Floats:
+        if self._inverse is None:
+            gram = self._noisy()
+            factor, failed = lapack.dpotrf(gram, lower=True)
+            while failed:  # rounding in the kernels, among many copies of one far-out event
+                gram.flat[:: len(gram) + 1] *= 1.1
+                factor, failed = lapack.dpotrf(gram, lower=True)
+            lower = lapack.dpotri(factor, lower=True, overwrite_c=True)[0].astype(np.float32)
+            self._inverse = lower + lower.T
+            np.fill_diagonal(self._inverse, lower.diagonal())
+        return self._inverse

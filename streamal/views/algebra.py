@@ -1,0 +1,69 @@
+"""The few matrix routines that features and learners share."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from streamal.records import Floats
+
+Matrix = Any  # a dense array or a scipy CSR array; scipy has no type stubs
+
+OVERSAMPLING = 20
+GRADIENT_STEPS = 10
+
+
+def unit_rows(rows: Floats) -> Floats:
+    """Scale each row to length 1. A row of zeros stays so."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows) + np.float32(1e-12))
+    scaled: Floats = rows / lengths[:, None]
+    return scaled
+
+
+def inner(left: Matrix, right: Matrix) -> Floats:
+    """The dot product of each row of `left` with each row of `right`."""
+    product = left @ right.T
+    result: Floats = product.toarray() if sparse.issparse(product) else product
+    return result
+
+
+def top_axes(rows: Matrix, count: int, iterations: int = 3) -> tuple[Floats, Floats]:
+    """At most `count` right singular vectors, as columns, and their squared singular values.
+
+    This is a randomised SVD (Halko, Martinsson and Tropp). Orthogonalising through the small Gram
+    matrix makes it several times quicker than scikit-learn's, at a precision that features allow.
+    """
+    width = min(count + OVERSAMPLING, *rows.shape)
+    basis = np.random.default_rng(0).standard_normal((rows.shape[0], width), np.float32)
+    for _ in range(iterations):
+        basis, _ = _orthonormal(rows @ (rows.T @ basis))
+    axes, energies = _orthonormal(rows.T @ basis)
+    return axes[:, :count], energies[:count]
+
+
+def ridge(rows: Matrix, targets: Floats, penalty: float, steps: int = GRADIENT_STEPS) -> Floats:
+    """Ridge regression's weights by conjugate gradients, which suits wide and sparse rows."""
+    columns = rows.T
+    residual = columns @ targets.astype(np.float32)
+    weights: Floats = np.zeros_like(residual)
+    direction, size = residual.copy(), _column_dots(residual, residual)
+    for _ in range(steps):
+        pushed = columns @ (rows @ direction) + np.float32(penalty) * direction
+        step = size / _column_dots(direction, pushed)
+        weights += step * direction
+        residual -= step * pushed
+        size, before = _column_dots(residual, residual), size
+        direction = residual + size / before * direction
+    return weights
+
+
+def _column_dots(left: Floats, right: Floats) -> Floats:
+    dots: Floats = np.einsum("ij,ij->j", left, right) + np.float32(1e-20)
+    return dots
+
+
+def _orthonormal(columns: Floats) -> tuple[Floats, Floats]:
+    energies, turn = np.linalg.eigh((columns.T @ columns).astype(np.float64))
+    kept = np.flatnonzero(energies > max(1e-6 * energies.max(initial=0), 1e-20))[::-1]
+    turn = turn[:, kept] / np.sqrt(energies[kept])
+    return columns @ turn.astype(np.float32), energies[kept].astype(np.float32)

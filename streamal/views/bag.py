@@ -1,0 +1,70 @@
+"""A view's words, rare categories and sparse keys as TF-IDF, over a vocabulary of bounded size."""
+
+from functools import cached_property
+
+import numpy as np
+from msgspec import Struct
+from scipy import sparse
+
+from streamal.records import Floats, Ints
+from streamal.views.algebra import Matrix
+from streamal.views.layout import Reading
+from streamal.views.tokens import SLOTS, tokenise
+
+MAX_TERMS = 16_000
+SMALL_SAMPLE = 200  # below this, a term that was seen once is kept
+
+
+class Vocabulary(Struct, frozen=True, dict=True):
+    """The hashed terms that have a column. It holds no text."""
+
+    slots: Ints
+    weights: Floats  # inverse document frequencies
+
+    def __post_init__(self) -> None:
+        if self.slots.shape != self.weights.shape or len(self.slots) > MAX_TERMS:
+            raise ValueError("the vocabulary does not fit its weights")
+
+    def transform(self, reading: Reading) -> Matrix:
+        """A row of length 1, or 0, for each event."""
+        rows, slots, values = _entries(reading)
+        columns = self.columns[slots]
+        known = np.flatnonzero(columns)
+        places = (rows[known].astype(np.int32), (columns[known] - 1).astype(np.int32))
+        count = len(reading.texts)
+        bag = sparse.csr_array((values[known], places), shape=(count, len(self.slots)))
+        sizes = np.abs(bag.data)
+        damped = np.copysign(np.minimum(sizes, 1) + np.log(np.maximum(sizes, 1)), bag.data)
+        damped *= self.weights[bag.indices]
+        owners = np.repeat(np.arange(count), np.diff(bag.indptr))
+        lengths = np.sqrt(np.bincount(owners, damped * damped, count) + 1e-20)
+        bag.data = damped / lengths.astype(np.float32)[owners]
+        return bag
+
+    @cached_property
+    def columns(self) -> Ints:
+        """For each slot, its column plus one, or 0."""
+        columns = np.zeros(SLOTS, np.uint16)
+        columns[self.slots] = np.arange(1, len(self.slots) + 1)
+        return columns
+
+
+def learn_vocabulary(reading: Reading) -> Vocabulary:
+    """Keep the terms that are in the most events."""
+    rows, slots, _ = _entries(reading)
+    count = len(reading.texts)
+    pairs = np.sort(rows * SLOTS + slots)
+    slots, events = np.unique(pairs[np.diff(pairs, prepend=-1) > 0] % SLOTS, return_counts=True)
+    kept = np.argsort(-events, kind="stable")[:MAX_TERMS]
+    kept = kept[events[kept] >= (1 if count < SMALL_SAMPLE else 2)]
+    weights = 1 + np.log((1 + count) / (1 + events[kept]))
+    return Vocabulary(slots[kept].astype(np.int32), weights.astype(np.float32))
+
+
+def _entries(reading: Reading) -> tuple[Ints, Ints, Floats]:
+    words = tokenise(reading.texts)
+    return (
+        np.concatenate([words.rows, reading.rows]),
+        np.concatenate([words.slots, reading.slots]),
+        np.concatenate([np.ones(len(words.rows)), reading.values], dtype=np.float32),
+    )

@@ -1,0 +1,87 @@
+"""From events to features: all that is learnt without labels."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from streamal.records import Event, Ints, View
+from streamal.settings.values import FieldType
+from streamal.views.algebra import Matrix
+from streamal.views.bag import Vocabulary, learn_vocabulary
+from streamal.views.features import PRESENT, TABLE, Features
+from streamal.views.layout import Layout, infer_layout
+from streamal.views.table import Scaler, learn_scaler
+from streamal.views.topics import Topics, learn_topics
+
+BAGS = ("bag0", "bag1")
+LAYOUT_EVENTS = 1500  # enough to see every field that deserves a column
+_CHUNK = 2000
+
+
+class ViewEncoder(Struct, frozen=True):
+    """One view's fields, and the scales of its table and its bag."""
+
+    layout: Layout
+    scaler: Scaler
+    vocabulary: Vocabulary
+
+
+class Encoder(Struct, frozen=True):
+    """Makes the blocks of features. A block that no event of the sample had is left out."""
+
+    sides: tuple[ViewEncoder, ViewEncoder]
+    topics: Topics | None = None
+
+    @property
+    def sides_of_columns(self) -> Ints:
+        """The view, 0 or 1, that each column of the table comes from."""
+        return np.repeat([0, 1], [len(side.scaler.scales) for side in self.sides])
+
+    def encode(self, events: Sequence[Event], views: Sequence[str], *, full: bool) -> Features:
+        """The table and the bags and, if `full`, the dearer blocks that are made from them."""
+        if len(events) > _CHUNK:
+            chunks = (events[start : start + _CHUNK] for start in range(0, len(events), _CHUNK))
+            return Features.stack([self.encode(chunk, views, full=full) for chunk in chunks])
+        blocks: dict[str, Matrix] = {PRESENT: np.empty((len(events), 2), bool)}
+        tables = []
+        for index, (name, side) in enumerate(zip(views, self.sides, strict=True)):
+            values = [event.views.get(name) for event in events]
+            blocks[PRESENT][:, index] = [value is not None for value in values]
+            reading = side.layout.read(values)
+            if len(side.scaler.scales):
+                tables.append(side.scaler.transform(reading, blocks[PRESENT][:, index]))
+            if len(side.vocabulary.slots):
+                blocks[BAGS[index]] = side.vocabulary.transform(reading)
+        if tables:
+            blocks[TABLE] = np.hstack(tables)
+        if full and self.topics:
+            blocks |= self.topics.transform(_bags(blocks))
+        return Features(blocks)
+
+
+def learn_encoder(
+    events: Sequence[Event], views: Sequence[str], declared: Mapping[str, FieldType]
+) -> Encoder:
+    """Learn from unlabelled events, which are in order of arrival."""
+    first, second = (_learn_side([e for e in events if v in e.views], v, declared) for v in views)
+    plain = Encoder((first, second))
+    if not any(len(side.vocabulary.slots) for side in plain.sides):
+        return plain
+    bags = _bags(plain.encode(events, views, full=False).blocks)
+    return Encoder(plain.sides, learn_topics(bags))
+
+
+def _learn_side(
+    events: Sequence[Event], name: str, declared: Mapping[str, FieldType]
+) -> ViewEncoder:
+    values: list[View] = [event.views[name] for event in events]
+    layout = infer_layout(values[:: -1 - len(values) // LAYOUT_EVENTS][::-1], declared)
+    reading = layout.read(values)
+    positions = np.array([event.position for event in events])
+    return ViewEncoder(layout, learn_scaler(reading, positions), learn_vocabulary(reading))
+
+
+def _bags(blocks: Mapping[str, Any]) -> list[Matrix]:
+    return [blocks[name] for name in BAGS if name in blocks]

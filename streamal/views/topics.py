@@ -1,0 +1,124 @@
+"""Dense features of the bags, learnt from the unlabelled sample. They are what makes few labels do.
+
+- `topics`: latent semantic analysis of both bags together.
+- `shared`: the directions in which the two views predict each other (canonical correlation). If
+  the views are independent given the class, as co-training assumes, the class lies in them.
+- `graph`: a spectral embedding of the sample's neighbour graph, regressed from the bags so that a
+  new event needs no search for neighbours.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from msgspec import Struct
+from scipy import sparse
+
+from streamal.records import Floats
+from streamal.views.algebra import Matrix, ridge, top_axes, unit_rows
+
+TOPICS = 150
+SHARED = 75
+GRAPH = 60
+NEIGHBOURS = 20
+MIN_EVENTS = 30
+MAX_EVENTS = 4096  # the graph costs the square of this
+_CHUNK = 500
+
+
+class Topics(Struct, frozen=True, dict=True):
+    """The maps from the bags of one or both views to the three blocks."""
+
+    terms: list[Floats]  # for each bag, its own topics and then the graph's; half precision
+    joint: list[Floats]  # from each bag's own topics to `topics`
+    topics_centre: Floats
+    shared: list[Floats]  # likewise to `shared`, with the offset as a last row; none for one bag
+    graph_centre: Floats
+
+    def transform(self, bags: Sequence[Matrix]) -> dict[str, Floats]:
+        """The blocks by name. Each row has length 1."""
+        mapped = [bag @ terms for bag, terms in zip(bags, self._terms, strict=True)]
+        own = [both[:, : len(turn)] for both, turn in zip(mapped, self.joint, strict=True)]
+        graph = sum(both[:, len(turn) :] for both, turn in zip(mapped, self.joint, strict=True))
+        blocks = {
+            "topics": unit_rows(_joint(own, self.joint) - self.topics_centre),
+            "graph": unit_rows(graph - self.graph_centre),
+        }
+        if self.shared:
+            blocks["shared"] = _shared(own, self.shared)
+        return blocks
+
+    @cached_property
+    def _terms(self) -> list[Floats]:
+        return [terms.astype(np.float32) for terms in self.terms]
+
+
+def learn_topics(bags: Sequence[Matrix]) -> Topics | None:
+    """Learn from the last rows of one or two bags. None if there is too little to learn from."""
+    bags = [bag[-MAX_EVENTS:] for bag in bags]
+    if not bags or bags[0].shape[0] < MIN_EVENTS or not all(bag.nnz for bag in bags):
+        return None
+    count = min(TOPICS, bags[0].shape[0] // 4)
+    axes = [top_axes(bag, count)[0] for bag in bags]
+    own = [bag @ each for bag, each in zip(bags, axes, strict=True)]
+
+    sizes = [np.float32(bag.nnz**0.25) for bag in bags]  # a longer view says more
+    turn, _ = top_axes(np.hstack([z * size for z, size in zip(own, sizes, strict=True)]), count)
+    turns = np.split(turn, [own[0].shape[1]])
+    joint = [part * size for part, size in zip(turns, sizes, strict=False)]
+    topics = _joint(own, joint)
+    centre = topics.mean(0)
+    shared = _correlate(own) if len(own) == 2 else []
+
+    places = [unit_rows(topics - centre), *([_shared(own, shared)] if shared else [])]
+    both = sparse.hstack(bags, format="csr")
+    graph = ridge(both, _embed_graph(np.hstack(places)), penalty=1.0, steps=6)
+    parts = np.split(graph, [bags[0].shape[1]])
+    terms = [np.hstack(pair).astype(np.float16) for pair in zip(axes, parts, strict=False)]
+    return Topics(terms, joint, centre, shared, both.mean(0).astype(np.float32) @ graph)
+
+
+def _joint(own: Sequence[Floats], turns: Sequence[Floats]) -> Floats:
+    return unit_rows(np.sum([z @ turn for z, turn in zip(own, turns, strict=True)], 0))
+
+
+def _shared(own: Sequence[Floats], maps: Sequence[Floats]) -> Floats:
+    sides = [unit_rows(z) @ each[:-1] + each[-1] for z, each in zip(own, maps, strict=True)]
+    return unit_rows(sides[0] + sides[1])
+
+
+def _correlate(own: Sequence[Floats]) -> list[Floats]:
+    """Regularised canonical correlation, with each direction weighted by its squared correlation."""
+    means, whiteners, white = [], [], []
+    for rows in map(unit_rows, own):
+        means.append(rows.mean(0))
+        rows = rows - means[-1]
+        variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
+        whiteners.append(axes / np.sqrt(np.abs(variances) + 0.1 * abs(variances.mean()) + 1e-9))
+        white.append(rows @ whiteners[-1])
+    left, correlations, right = np.linalg.svd(white[0].T @ white[1] / len(white[0]), False)
+    maps = [
+        whitener @ (axes * correlations**2)[:, :SHARED]
+        for whitener, axes in zip(whiteners, (left, right.T), strict=True)
+    ]
+    return [np.vstack([each, -mean @ each]) for each, mean in zip(maps, means, strict=True)]
+
+
+def _embed_graph(places: Floats) -> Floats:
+    count = len(places)
+    near = min(NEIGHBOURS, count // 10) + 1
+    neighbours, weights = [], []
+    for start in range(0, count, _CHUNK):
+        distance = -places[start : start + _CHUNK] @ places.T
+        neighbours.append(distance.argpartition(near, axis=1)[:, :near].copy())
+        weights.append(np.maximum(-np.take_along_axis(distance, neighbours[-1], 1), 1e-3))
+    links = (np.vstack(weights).ravel(), np.vstack(neighbours).ravel(), near * np.arange(count + 1))
+    graph = sparse.csr_array(links, shape=(count, count))
+    graph = graph + graph.T
+    damping = graph.sum(1)[:, None] ** np.float32(-0.5)
+    walk = (graph * damping * damping.T).tocsr()
+    axes, energies = top_axes(walk, min(GRAPH, count // 10) + 1, iterations=8)
+    embedding = axes * damping
+    embedding = unit_rows((embedding - embedding.mean(0)) * energies**2)
+    centred: Floats = embedding - embedding.mean(0)
+    return centred
