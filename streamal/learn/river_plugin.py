@@ -59,11 +59,11 @@ class RiverPredictor:
         known = len(previous._examples) if previous else 0
         if previous and previous._recipe == recipe and previous._examples == examples[:known]:
             self._models: list[Any] = copy.deepcopy(previous._models)
-            self._counts: Floats = previous._counts.copy()
+            self._trained: set[int] = previous._trained.copy()
             self._parts: list[bytes] = previous._parts.copy()
         else:
             self._models, known = [_build(recipe), _build(recipe)], 0
-            self._counts, self._parts = np.zeros((2, recipe.classes)), []
+            self._trained, self._parts = set(), []
         self.before_learning = [self._learn(example) for example in examples[known:]]
         for number in range(len(self._parts), len(examples) // PART_EXAMPLES):
             start = number * PART_EXAMPLES
@@ -75,7 +75,7 @@ class RiverPredictor:
         shape = (len(events), 2, self._recipe.classes)
         each = np.array([self._chances(row) for row in rows]).reshape(shape).swapaxes(0, 1)
         present = np.array([[name in event.views for name in views] for event in events], bool)
-        return Beliefs(self._combine(each), each, present.reshape(-1, 2))
+        return Beliefs(_combine(each), each, present.reshape(-1, 2))
 
     screen = predict
 
@@ -85,33 +85,23 @@ class RiverPredictor:
         head = msgspec.json.encode(_Head(self._recipe, len(self._parts), newest))
         return {"head": head} | {f"examples{n}": part for n, part in enumerate(self._parts)}
 
-    def _prior(self) -> Floats:
-        counts: Floats = self._counts.sum(axis=0) + 1
-        return counts / counts.sum()
-
     def _chances(self, row: list[dict[str, float] | None]) -> Floats:
-        chances = np.tile(self._prior(), (2, 1))
+        chances = np.full((2, self._recipe.classes), 1 / self._recipe.classes)
         for side, (model, features) in enumerate(zip(self._models, row, strict=True)):
-            if features is not None and self._counts[side].any():
+            if features is not None and side in self._trained:
                 given = _probabilities(model, features, self._recipe.classes)
                 if np.isfinite(given).all() and given.any():
                     chances[side] = (given + FLOOR) / (given + FLOOR).sum()
         return chances
 
-    def _combine(self, each: Floats) -> Floats:
-        """As if the views were independent, given the class."""
-        odds: Floats = each[0] * each[1] / self._prior()
-        total: Floats = odds.sum(axis=-1, keepdims=True)
-        return odds / total
-
     def _learn(self, example: _Example) -> Floats:
         row = [_features(view) for view in example.views]
-        before = self._combine(self._chances(row))
+        before = _combine(self._chances(row))
         target = bool(example.label) if self._recipe.classes == 2 else example.label
         for side, features in enumerate(row):
             if features is not None:
                 self._models[side].learn_one(features, target)
-                self._counts[side, example.label] += 1
+                self._trained.add(side)
         return before
 
 
@@ -136,7 +126,7 @@ class RiverMethod:
         known = self._learnt if lesson.views == self._views else {}
         learnt = {}
         for event_id in ids:
-            event, target = lesson.examples[event_id]
+            event, target, *_ = lesson.examples[event_id]
             label, old = int(target.argmax()), known.get(event_id)
             views = (event.views.get(lesson.views[0]), event.views.get(lesson.views[1]))
             learnt[event_id] = old if old and old.label == label else _Example(views, label)
@@ -160,6 +150,12 @@ def load_predictor(parts: Mapping[str, bytes], previous: Predictor | None) -> Ri
         examples += msgspec.json.decode(parts[f"examples{number}"], type=list[_Example])
     earlier = previous if isinstance(previous, RiverPredictor) else None
     return RiverPredictor(head.recipe, examples + head.newest, earlier)
+
+
+def _combine(each: Floats) -> Floats:
+    odds: Floats = each[0] * each[1]
+    total: Floats = odds.sum(axis=-1, keepdims=True)
+    return odds / total
 
 
 def _features(view: View | None) -> dict[str, float] | None:

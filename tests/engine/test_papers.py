@@ -67,7 +67,7 @@ def test_a_round_whose_answers_never_come_ends_when_they_expire():
 def test_the_beta_test_follows_the_majority_on_frozen_views(majority, combiner):
     paper = {"m0": 20, "rounds": 0, "beta": 0.6, "delta": 0.1}
     rig = Rig(strategy="contention", combiner="beta-test", audit_share=0, paper=paper)
-    tests, predictors = [], set()
+    tests, predictors = [], {}
     for _ in range(20):
         for request in rig.feed(50):
             if request.reason == "seed":
@@ -76,7 +76,7 @@ def test_the_beta_test_follows_the_majority_on_frozen_views(majority, combiner):
             model = rig.trainer.model
             assert model.score([Event("", request.event)]).contended[0]
             tests.append(request)
-            predictors.add(model.predictor)
+            predictors[id(model.predictor)] = model.predictor
             rig.answer(request, majority if len(tests) % 3 else ...)
     assert len(tests) == math.ceil(2 * math.log(4 / 0.1) / 0.6**2)
     assert len(predictors) == 1
