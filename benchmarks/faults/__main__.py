@@ -26,16 +26,15 @@ QUICK_BROKERS = {
 }
 
 
-def main() -> int:
+def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--service-faults", type=int, default=20, help="of each of four kinds")
     parser.add_argument("--broker-faults", type=int, default=11, help="of each of two kinds")
     parser.add_argument("--answers", type=int, default=1000, help="go on until this many")
-    parser.add_argument("--tamper", choices=["slow", "unfenced", "publish-first"])
+    parser.add_argument("--tamper", choices=["aimed", "unfenced", "publish-first"])
     parser.add_argument("--logs", type=Path, help="a folder for the replicas' logs")
-    options = parser.parse_args()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    options = parser.parse_args(arguments)
 
     plan = [*SERVICE_FAULTS * options.service_faults, *BROKER_FAULTS * options.broker_faults]
     random.Random(options.seed).shuffle(plan)
@@ -71,4 +70,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the brokers end too
     sys.exit(main())

@@ -19,9 +19,10 @@ from kafka.admin import MemberToRemove
 from kafka.errors import KafkaError
 
 from benchmarks.faults.checker import Limits, gather, judge
+from benchmarks.faults.tampered import AIMED
 from tests.broker import Node
 from tests.service.daemon import STREAMAL, Replica, variables
-from tests.service.plain import Feeder, Labeller, Worker, admin, follow
+from tests.service.plain import Feeder, Labeller, Worker, admin, follow, read_json
 
 EVENTS_PER_SECOND = 60
 # The share binds while all is well, and the rate while a new trainer makes up for lost time.
@@ -82,7 +83,7 @@ class Campaign:
             self._restaff()
             for worker in (self._tripwire, self._labeller, self._feeder):
                 stack.enter_context(worker)
-            self.reach(answers=20)
+            self.reach(answers=10)
             self._stack = stack.pop_all()
         return self
 
@@ -112,8 +113,8 @@ class Campaign:
         with suppress(StalledError):
             self._until(lambda: len(self._labeller.answered) >= self._allowed(), "spending", 30)
         self._command("pause", "--wait", str(PATIENCE_SECONDS))
-        with suppress(StalledError):
-            self._until(lambda: self._trainer().metric("pending_requests") == 0, "answers", 30)
+        visible = read_json(self._broker, f"{self._name}.requests")
+        self.reach(len({request["request_id"] for request in visible}))
         self._labeller.__exit__()
         # `forget` waits for every earlier answer, so this confirms that none is unread.
         self._command("forget", "--labeller", "nobody", "--wait", str(PATIENCE_SECONDS))
@@ -129,15 +130,14 @@ class Campaign:
 
     def _kill_trainer(self) -> None:
         trainer = self._trainer()
-        self._await_moment()
+        self._strike(trainer, signal.SIGKILL)
         self._kill(trainer)
 
     def _freeze_trainer(self) -> None:
         zombie = self._trainer()
         wake_at = self._rng.choice(["trainer_elected", "trainer_ready"])
         await_successor = self._watch(wake_at, but=zombie)
-        self._await_moment()
-        zombie.process.send_signal(signal.SIGSTOP)
+        self._strike(zombie, signal.SIGSTOP)
         await_successor()
         time.sleep(self._rng.random())
         zombie.process.send_signal(signal.SIGCONT)
@@ -189,6 +189,17 @@ class Campaign:
             partitions = [p for topic in client.describe_topics() for p in topic["partitions"]]
             return all(len(partition["isr_nodes"]) == len(self._nodes) for partition in partitions)
         return False
+
+    def _strike(self, trainer: Replica, number: int) -> None:
+        if self._program is STREAMAL:
+            self._await_moment()
+            trainer.process.send_signal(number)
+        else:
+            struck = trainer.lines("struck")
+            self._replicas.remove(trainer)  # its end is no surprise
+            trainer.process.send_signal(AIMED[number])
+            self._until(lambda: trainer.lines("struck") != struck, "the fault to land")
+            self._replicas.append(trainer)
 
     def _await_moment(self) -> None:
         """Return as the trainer writes to the ledger, or publishes a request, or at any time."""

@@ -1,72 +1,72 @@
 """`python -m benchmarks.faults.tampered MODE run ...` is streamal with a patch applied.
 
-`slow` only widens the gaps between commit steps, so that a few faults are sure to land in them.
-The other modes also remove one safeguard, to show that the checker can fail.
+In every mode a kill or a freeze waits for the worst moment: when the trainer holds answers and
+new requests that it has not yet recorded. `aimed` does only that. The other modes also remove
+one safeguard, to show that the checker can fail.
 """
 
+import os
 import secrets
+import signal
 import sys
 import time
 
-import msgspec
-
-from streamal.cli import main
-from streamal.service import commits, training
+from streamal import cli
+from streamal.engine.ledger import Requested, Voted
+from streamal.engine.trainer import Trainer
+from streamal.service import commits, log
 from streamal.service.clients import Writer
 from streamal.service.commits import Commits
 
-GAP_SECONDS = 0.8
+AIMED = {signal.SIGKILL: signal.SIGUSR1, signal.SIGSTOP: signal.SIGUSR2}  # how to ask for each
 
 
-def _before_recording(action):
-    record = Commits.record
+def main(mode: str, arguments: list[str]) -> int:
+    _aim()
+    {"aimed": lambda: None, "unfenced": _unfence, "publish-first": _publish_first}[mode]()
+    return cli.main(arguments)
 
-    def patched(self, ready, *rest):
-        if ready.entries:
-            action(self)
+
+def _aim() -> None:
+    record, waiting = Commits.record, []
+    for fault, request in AIMED.items():
+        signal.signal(request, lambda *_, fault=fault: waiting.append(fault))
+
+    def struck_first(self, ready, *rest):
+        if waiting and {Requested, Voted} <= set(map(type, ready.entries)):
+            log.info("struck")
+            os.kill(os.getpid(), waiting.pop())
         record(self, ready, *rest)
+        if waiting:
+            time.sleep(1.5)  # so that answers and a summary meet in the next round
 
-    Commits.record = patched
-
-
-def slow():
-    """Hold answers for a while before recording them, and requests before committing them."""
-    _before_recording(lambda _: time.sleep(GAP_SECONDS))
-    published = training.Trainer.published
-    training.Trainer.published = lambda self, requests, _: (
-        time.sleep(GAP_SECONDS / 2) or published(self, requests, time.time())
-    )
+    Commits.record = struck_first
 
 
-def unfenced():
+def _unfence() -> None:
     """Give each trainer its own transactional id, so that none shuts out the one before."""
-    _before_recording(lambda _: time.sleep(GAP_SECONDS))
     commits.Writer = lambda settings, **options: Writer(
         settings, **options | {"transactional_id": secrets.token_hex(8)}
     )
 
 
-def publish_first():
+def _publish_first() -> None:
     """Show requests to the labellers before the ledger has them."""
-    step, current = training.Trainer.step, {}
+    step, record, trainers = Trainer.step, Commits.record, []
 
-    def remember(self, *arguments, **options):
-        current["trainer"] = self
+    def remembered(self, *arguments, **options):
+        trainers[:] = [self]
         return step(self, *arguments, **options)
 
-    def publish(self):
-        with self._transaction():
-            for request in current["trainer"].outbox(time.time()):
-                self._writer.send(self._topics.requests, msgspec.json.encode(request))
-        time.sleep(GAP_SECONDS)
+    def published_first(self, ready, *rest):
+        # The entry that says so joins the others, which it must follow.
+        self._append = ready.entries.extend
+        self.publish(trainers[0])
+        del self._append
+        record(self, ready, *rest)
 
-    training.Trainer.step = remember
-    _before_recording(publish)
-    Commits.publish = lambda self, trainer: trainer.published(
-        trainer.outbox(time.time()), time.time()
-    )
+    Trainer.step, Commits.record = remembered, published_first
 
 
 if __name__ == "__main__":
-    {"slow": slow, "unfenced": unfenced, "publish-first": publish_first}[sys.argv[1]]()
-    sys.exit(main(sys.argv[2:]))
+    sys.exit(main(sys.argv[1], sys.argv[2:]))
