@@ -25,7 +25,7 @@ def register(app: typer.Typer) -> None:
 
 
 def demo(
-    seconds: Annotated[float, option("S", "How long the stream lasts.", min=0, max=86_400)] = 15,
+    seconds: Annotated[float, option("S", "How long the stream lasts.", min=0, max=86_400)] = 10,
     port: Annotated[int, option("N", "The port of /metrics.", min=0, max=65_535)] = 9480,
     seed: Seed = None,
 ) -> None:

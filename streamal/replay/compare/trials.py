@@ -212,4 +212,4 @@ def _taught_all(
     targets = np.eye(len(settings.classes))
     for event, label in zip(split.stream, _truth(recording, settings, split.stream), strict=True):
         learner.teach(event, targets[label])
-    return learner.fit()
+    return learner.fit(force=True)
