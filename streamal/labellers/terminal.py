@@ -20,6 +20,7 @@ from streamal.labellers.wording import as_text, describe
 
 _ONE_KEY_CLASSES = 9
 _CLASS_ROWS = 6
+_MIN_COLUMNS = 10
 
 Line = tuple[str, str]  # style and text
 
@@ -98,7 +99,7 @@ class _View:
             self._typed, self._top, self._width = "", 0, 0
         self._screen = screen
         if width != self._width:
-            self._width, self._lines = width, self._wrap(width)
+            self._width, self._lines = width, self._wrap(max(width, _MIN_COLUMNS))
 
     def _wrap(self, width: int) -> list[Line]:
         if self._screen.request is None:

@@ -84,6 +84,10 @@ def test_many_classes_and_long_events(exchange):
     exchange.ask(request(1, classes=classes, event=long), request(2, classes=classes))
     with Terminal(exchange.flags, "ann") as ann:
         assert "word299" not in ann.sees("word0 ", "more lines", "more: type / to search")
+        ann.child.setwinsize(12, 2)
+        ann.sees("── ")
+        ann.child.setwinsize(24, 80)
+        ann.sees("─" * 80, "word0 ")
         ann.press(" " * 5)
         ann.sees("word299")
         ann.press("125\x7f\r")
