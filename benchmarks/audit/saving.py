@@ -16,7 +16,7 @@ from streamal.replay.driver import replay
 MAX_ROWS = 12_000
 TRAINING_ANSWERS = 600  # or a fifth of the rows
 ROWS_PER_DRAW = 10  # in the file itself
-LONG_EVENTS, LONG_ANSWERS = 25_000, 1250
+LONG_EVENTS, LONG_ANSWERS = 50_000, 2500
 NEEDED_SAVING, NEEDED_SETS = 2, 2
 
 
@@ -54,8 +54,9 @@ def uniform_draws(width: float, error: float) -> int:
 
 
 def lengthen(recording: Recording, seed: int) -> Recording:
-    """A longer stream of the same predictions, which allows a small set a useful interval."""
-    rows = np.random.default_rng(seed).integers(len(recording.labels), size=LONG_EVENTS)
+    """A longer stream, resampled from the predictions after the warm-up."""
+    count = len(recording.labels)
+    rows = np.random.default_rng(seed).integers(count // 5, count, size=LONG_EVENTS)
     return Recording(*(column[rows] for column in recording))
 
 

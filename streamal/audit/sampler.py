@@ -21,6 +21,8 @@ RARE_SHARE = 0.2  # of an equal share: classes below it are sought out
 RARE_PULL = 0.05
 MAX_RARE_PULL = 2.0
 SHARE_MEMORY_EVENTS = 20_000
+PACE_MEMORY_DRAWS = 32
+UNEVENNESS = 1.5  # put up with, since going back leaves the newest events waiting
 
 
 class Member(Struct, frozen=True, gc=False):
@@ -77,6 +79,7 @@ class Sampler:
         self._costs = np.array(miss_costs) / min(miss_costs)
         self._rng = rng
         self._class_events = np.ones(len(miss_costs))
+        self._recent_events = self._recent_draws = 0.0
         self._closed: Stratum | None = None
         self.open: Stratum | None = None
 
@@ -95,6 +98,7 @@ class Sampler:
         importances = self._importances(chances, labels, calibration)
         priorities = weights * importances / (1 - self._rng.random(len(seen)))
         rows = zip(priorities.tolist(), importances.tolist(), seen, guesses, strict=True)
+        self._recent_events += float(weights.sum())
         self.open.extend(
             [
                 Member(priority, importance, sighting.weight, sighting.event, guess)
@@ -108,8 +112,12 @@ class Sampler:
         fresh, last = self.open, self._closed
         if fresh is None:
             return None
-        # After a pause or a burst, go back to its stratum until the weights are about even.
-        if last and last.members and last.events / (last.draws + 1) > fresh.events:
+        kept = 1 - 1 / PACE_MEMORY_DRAWS
+        self._recent_events *= kept
+        self._recent_draws = kept * self._recent_draws + 1
+        # Go back to a stratum that got few draws for its size, since even weights are precise.
+        enough = min(fresh.events, UNEVENNESS * self._recent_events / self._recent_draws)
+        if last and last.members and last.events / (last.draws + 1) > enough:
             return last
         if not fresh.members:
             return None

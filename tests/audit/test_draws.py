@@ -79,6 +79,14 @@ def test_draws_after_a_pause_go_back_to_it():
     assert drawn.draws().size.max() < 300
 
 
+def test_draws_that_come_in_fits_still_get_even_weights():
+    auditor, drawn = make_auditor(), table.Table()
+    for step, count in enumerate([1, 0, 0, 0, 0, 0, 0, 39] * 6):
+        auditor.offer([sighting(64 * step + n) for n in range(64)])
+        weighted_draws(auditor, count, drawn)
+    assert drawn.draws().size[80:].max() <= 32  # 12.8 if perfectly even; 64 with no going back
+
+
 def test_each_event_is_drawn_at_most_once_and_only_with_a_prediction():
     auditor = make_auditor()
     assert auditor.draw(can_pair=True) is None
