@@ -38,7 +38,8 @@ def write_history(settings: Settings, labels: int) -> None:
         ledger.Named(start, ("left", "right")),
     ]
     with make_admin(settings) as admin:
-        ensure_topics(settings, admin)
+        answers = ensure_topics(settings, admin)["answers"]
+    opening.append(ledger.Progress(start, 0, positions={answers.source(0): 0}))
     with Writer(settings) as writer:
         purchases = (_purchase(writer, topics, number, start + number) for number in range(labels))
         for entry in chain(opening, chain.from_iterable(purchases)):

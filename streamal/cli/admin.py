@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from streamal.cli.labelling import NOT_NEEDED
 from streamal.cli.options import (
     BootstrapServers,
     Config,
@@ -113,9 +114,7 @@ def forget(
 
 
 def _settings(config: Path | None, name: str | None, bootstrap_servers: str | None) -> "Settings":
-    # These commands read neither, so a name and a broker are enough to run them.
-    unused = {"classes": ["unused", "unused too"], "budget": 0}
-    return service_settings(config, name, bootstrap_servers, defaults=unused)
+    return service_settings(config, name, bootstrap_servers, defaults=NOT_NEEDED)
 
 
 def _send(settings: "Settings", command: "Command", wait_seconds: float) -> "Book | None":

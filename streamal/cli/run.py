@@ -1,5 +1,7 @@
 """`streamal run`."""
 
+import signal
+import sys
 from typing import Annotated, Literal
 
 import typer
@@ -38,6 +40,8 @@ def run(
 
     Start as many as the stream needs. They share the events, and one of them is the trainer.
     """
+    # The imports take a moment, and a container's first process ignores signals it doesn't handle.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     settings = service_settings(
         config,
         name,

@@ -76,9 +76,9 @@ def import_labels(
         labels = LabelFile(
             file,
             settings,
+            book,
             label_field,
             labeller=labeller_name(labeller),
-            stored_views=book.views or (),
             skip_bad_rows=skip_bad_rows,
         )
         with progress("Checking", labels.file.size_bytes) as done:

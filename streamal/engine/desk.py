@@ -51,8 +51,8 @@ class Desk:
             self.auditor.restart(position)
         self._touched = dict.fromkeys(book.cases)
         self.teach()
-        if book.drifts:
-            self.learner.drifted(book.drifts[-1])
+        for position in book.drifts:
+            self.learner.drifted(position)
 
     def record(self, entry: Entry) -> None:
         """Write an entry to the ledger, and act on it."""
@@ -121,7 +121,7 @@ class Desk:
                 self.book.unsettled[event_id] = None  # a hint only: a restore finds it again
             wanted = self.strategy.learns_from(case.reason, case.stage)
             if target is not None and wanted and event_id in self._examples:
-                self.learner.teach(self.example(event_id), target)
+                self.learner.teach(self.example(event_id), target, asked=case.asked > 0)
                 self.taught[event_id] = None
             elif event_id in self.taught:
                 self.learner.forget(event_id)
@@ -129,7 +129,7 @@ class Desk:
 
     def fit(self, *, force: bool) -> Model | None:
         """Refit. With no label left, there is no model either."""
-        model = self.learner.fit() if self.book.views else None
+        model = self.learner.fit(force=force) if self.book.views else None
         if model:
             self.jury.review(self.learner.held_out())
         if not self.taught:

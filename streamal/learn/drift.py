@@ -6,7 +6,21 @@ sides, whether the earlier ones mislead.
 
 import math
 
+from streamal.records import Floats
+
 ALARM = math.log(5000)
+BLOCK_EVENTS, BLOCKS = 25, 80
+MOVING_SHARE = 0.08
+
+
+def is_moving(rows: Floats) -> bool:
+    """Whether the time of arrival explains a fair share of the variance of the latest rows."""
+    blocks = min(BLOCKS, len(rows) // BLOCK_EVENTS)
+    if blocks < 6:
+        return False
+    rows = rows[-blocks * BLOCK_EVENTS :]
+    between = rows.reshape(blocks, BLOCK_EVENTS, -1).mean(1).var(0, ddof=1).sum()
+    return bool(between > (1 / BLOCK_EVENTS + MOVING_SHARE) * rows.var(0).sum() + 1e-9)
 
 
 class Surprise:

@@ -168,9 +168,9 @@ class Learner:
         return list(self._sample.events.values())
 
     @property
-    def labels(self) -> int:
-        """How many events have a label."""
-        return len(self._examples)
+    def moving(self) -> bool:
+        """Whether the stream wanders, so that older events are unlike those to come."""
+        return isinstance(self._method, KernelMethod) and self._method.moving
 
     @property
     def suspicion(self) -> float:

@@ -12,7 +12,7 @@ from itertools import islice
 
 import numpy as np
 
-from streamal.learn.calibration import softmax
+from streamal.learn.drift import is_moving
 from streamal.learn.predictor import Base, KernelPredictor
 from streamal.learn.process import Process
 from streamal.learn.protocol import Beliefs, Example, Fit, Lesson, ViewNames
@@ -20,7 +20,7 @@ from streamal.learn.staging import Batch, Solution, Stager
 from streamal.records import Event, Floats
 from streamal.settings import Settings
 from streamal.views.encoder import learn_encoder
-from streamal.views.features import FeatureCache
+from streamal.views.features import TABLE, FeatureCache
 
 WINDOW = 1000  # labels in the Gaussian process, whose cost is their cube
 STAGE_GROWTH = 0.1
@@ -74,6 +74,7 @@ class KernelMethod:
         return self._process.covariance(features, lesson.now), self._process.noise
 
     def _reset(self) -> None:
+        self.moving = False  # whether the sample's features wander with time
         self._stager = Stager(self._settings)
         self._predictor: KernelPredictor | None = None
         self._process: Process | None = None
@@ -139,6 +140,8 @@ class KernelMethod:
         events = [event for event in _unlabelled(lesson) if event.position >= self._horizon]
         events = self._stager.thin(events, self._base.encoder)
         sample = [event.id for event in events], self._cache.get(events)
+        dense = (name for name in (TABLE, "topics") if name in sample[1])
+        self.moving = any(is_moving(sample[1][name]) for name in dense)
         self._staged_changes, self._staged_labels = lesson.changes, len(examples)
         return self._stager.stage(
             self._base, bulk, self._batch(examples[-WINDOW:]), sample, lesson.now

@@ -18,7 +18,7 @@ from scipy.special import softmax
 from streamal.query.jury_case import CLEAR_CONFIDENCE, Case, Finding
 from streamal.query.quality import Quality, Sheet
 from streamal.query.quality_noise import measure_noise
-from streamal.records import Floats
+from streamal.records import Bools, Floats
 
 HALF_TRUST_LABELS = 5  # for each class after the first: the prior then counts half
 HALF_VOTE_LABELS = 200  # the plain vote's part of a target has then made half of its fall
@@ -39,16 +39,18 @@ class Adaptive:
         self._right = self.noise.accuracy
         self._wrong = (1 - self._right) / (classes - 1)
         prior = self.noise.prior(predictions)
-        heard = np.bincount(sheet.first, minlength=classes) / len(cases)
+        known = _predicted(cases)
+        known |= not known.any()
+        heard = np.bincount(sheet.first[known], minlength=classes) / known.sum()
         prevalence = (heard - self._wrong) / (self._right - self._wrong)
-        self._owed = np.maximum(prevalence - prior.mean(axis=0), 0)
+        self._owed = np.maximum(prevalence - prior[known].mean(axis=0), 0)
         self._quality = Quality(sheet, prior, self._right)
         self._trust = len(cases) / (len(cases) + HALF_TRUST_LABELS * (classes - 1))
         early, late = VOTE_PART
         self._vote_part = late + (early - late) / (1 + len(cases) / HALF_VOTE_LABELS)
 
         # Recent events show what the first answer to a new one will teach.
-        novelty = self._gain(self._prior(predictions)).mean()
+        novelty = self._gain(self._prior(predictions[known])).mean()
         crowding = 1 + CROWDING * (sheet.weight.sum() / len(cases) - 1)
         self._price = float(novelty * crowding / (REPEAT_BONUS * _delivered(cases)))
 
@@ -78,7 +80,7 @@ class Adaptive:
         confidence = support.max(axis=1)
         targets = _normalise(support)
         if self.disputed:
-            known = np.array([case.prediction is not None for case in cases])
+            known = _predicted(cases)
             blend = belief + self._vote_part * (_normalise(sheet.tally) - belief)
             targets[known] = blend[known]
             worth = self._gain(belief) / self._price
@@ -121,6 +123,10 @@ def _delivered(cases: Sequence[Case]) -> float:
     repeated = [case for case in cases[-300:] if case.asked - case.awaited > 1][-20:]
     ordered = sum(case.asked - case.awaited - 1 for case in repeated)
     return min((sum(case.opinions - 1 for case in repeated) + 3) / (ordered + 3), 1)
+
+
+def _predicted(cases: Sequence[Case]) -> Bools:
+    return np.array([case.prediction is not None for case in cases])
 
 
 def _normalise(rows: Floats) -> Floats:

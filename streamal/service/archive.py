@@ -94,7 +94,7 @@ class Archive:
         """The stored events by id, for `engine.stored.decode_example`."""
         examples: dict[str, bytes] = {}
         for record in self._read("examples"):
-            event_id = (record.key or b"").decode()
+            event_id = (record.key or b"").decode(errors="replace")
             if record.value is None:
                 examples.pop(event_id, None)
             else:

@@ -25,6 +25,7 @@ from streamal.service.shared import Shared
 
 ROLES = ("control", "answers", "candidates")  # an answer may correct a label just imported
 MAX_ECHO_LENGTH = 1024
+ROUND_RECORDS, ROUND_BYTES = 5000, 16 << 20  # keep one transaction well within its timeout
 
 
 class Intake:
@@ -37,8 +38,14 @@ class Intake:
         self._roles = {p: role for role in ROLES for p in topics[role].partitions}
         self._sources = {p: topics[role].source(p.partition) for p, role in self._roles.items()}
         self._dead_letters: list[DeadLetter] = []
-        self.records = self.bytes = 0  # of commands and answers, since the last `hand_over`
+        self._records = self._bytes = 0  # of commands and answers, since the last `hand_over`
 
+        if trainer.book.spent and topics["answers"].source(0) not in trainer.book.positions:
+            accept_gap(
+                shared,
+                f"{topics['answers'].name} is not the topic that the trainer read last, or it was "
+                "deleted and created again, so answers may have been lost unread",
+            )
         ends = consumer.end_offsets(list(self._roles))
         self._positions = self._resume(trainer.book.positions, ends)
         seek_to(consumer, self._positions)
@@ -50,6 +57,11 @@ class Intake:
     def catching_up(self) -> bool:
         """Whether older commands or answers are unread. They may say not to spend."""
         return any(self._positions[partition] < end for partition, end in self._due.items())
+
+    @property
+    def is_full(self) -> bool:
+        """Whether enough has come in for one round."""
+        return self._records >= ROUND_RECORDS or self._bytes >= ROUND_BYTES
 
     def poll(self, timeout_ms: int) -> bool:
         """Pass on what has arrived. False if there was nothing."""
@@ -76,7 +88,7 @@ class Intake:
             if self._roles[partition] != "candidates"
         )
         letters, self._dead_letters = self._dead_letters, []
-        self._saved, self.records, self.bytes = positions, 0, 0
+        self._saved, self._records, self._bytes = positions, 0, 0
         return positions, moved, letters
 
     def _take(self, role: str, partition: TopicPartition, record: Any, now: float) -> bool:
@@ -87,8 +99,8 @@ class Intake:
                     raise RecordError("bad_event", "a service with other events has our name")
                 self._trainer.receive(open_summary(record.value), now)
                 return True
-            self.records += 1
-            self.bytes += len(record.value or b"")
+            self._records += 1
+            self._bytes += len(record.value or b"")
             self._check_size(record.value)
             if role == "control":
                 return self._command(partition, record, now)
@@ -148,7 +160,7 @@ class Intake:
 def accept_gap(shared: Shared, loss: str) -> None:
     """Stop at a loss, unless the operator has acknowledged it."""
     if not shared.accept_gap:
-        raise GapError(f"{loss}. To go on without them, start once with --accept-gap")
+        raise GapError(f"{loss}. To go on all the same, start once with --accept-gap")
     log.warning("gap_accepted", loss=loss)
 
 

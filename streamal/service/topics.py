@@ -1,6 +1,7 @@
 """The service's topics: their names, how to create them, and which settings they must have."""
 
 import time
+import uuid
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
@@ -13,6 +14,7 @@ from streamal.settings import Settings
 
 HOUR_MS = 3_600_000
 DAY_MS = 24 * HOUR_MS
+NO_ID = str(uuid.UUID(int=0))  # as on brokers before 2.8
 
 
 class Topics(NamedTuple):
@@ -112,7 +114,8 @@ def describe_topics(
             )
         if partitions:
             replicas = min(len(partition["replica_nodes"]) for partition in partitions)
-            identity = str(topic.get("topic_id") or name)  # brokers before 2.8 have no ids
+            identity = str(topic.get("topic_id") or NO_ID)
+            identity = name if identity == NO_ID else identity
             found[names[name]] = Topic(name, identity, len(partitions), replicas)
     return found
 

@@ -24,9 +24,9 @@ from streamal.service.state import CHECKPOINT, MODEL, STATUS, Parts
 from streamal.service.topics import Topics
 
 PART = "trainer"
-ROUND_SECONDS = 0.2  # the least between rounds, so that their cost is shared by many answers
-IDLE_ROUND_SECONDS = 1.0
-ROUND_RECORDS, ROUND_BYTES = 5000, 16 << 20  # keep one transaction well within its timeout
+# A rest between rounds lets many answers share one refit, and leaves the core to the scorer.
+REST_PER_WORK, MIN_REST_SECONDS, MAX_REST_SECONDS = 4, 0.2, 0.7
+IDLE_SECONDS = 1.0  # between rounds with no input, which still expire requests and pace a rate
 MODEL_SECONDS = 0.5
 BULLETIN_SECONDS = 2.0
 IDLE_BULLETIN_SECONDS = 60.0  # also keeps the transactional id from expiring
@@ -93,25 +93,24 @@ class _Term:
     def __init__(self, shared: Shared, trainer: Trainer, intake: Intake, commits: Commits) -> None:
         self._shared, self._trainer, self._intake, self._commits = shared, trainer, intake, commits
         self._ledger = shared.topics["ledger"].source(0)
-        self._round_seconds = 0.0
+        self._rest_seconds = MIN_REST_SECONDS
         # The one on the state topic. The last trainer's may be of labels that have gone since.
         self._model: Model | msgspec.UnsetType | None = msgspec.UNSET
         self._status_is_news = True
-        self._written_at = {MODEL: -math.inf, STATUS: -math.inf, CHECKPOINT: time.monotonic()}
+        self._written_at = dict.fromkeys((MODEL, STATUS, CHECKPOINT), -math.inf)
+        if commits.checkpoint_end:  # one that did not fit the ledger is replaced at once
+            self._written_at[CHECKPOINT] = time.monotonic()
         self._checkpoint_events = trainer.book.events
 
     def gather(self) -> None:
         """Take in records until the next round is due."""
         intake, started = self._intake, time.monotonic()
-        # Resting as long as the last round took leaves the scorer at least half of the time.
-        rest = 0.0 if intake.catching_up else max(ROUND_SECONDS, self._round_seconds)
-        wait = max(rest, IDLE_ROUND_SECONDS if self._model is self._trainer.model else 0.0)
-        while (left := started + wait - time.monotonic()) > 0 or not wait:
-            if intake.poll(int(min(max(left, 0.02), IDLE_ROUND_SECONDS) * 1000)):
-                wait = rest
-            full = intake.records >= ROUND_RECORDS or intake.bytes >= ROUND_BYTES
-            if full or not wait or self._shared.stop.is_set():
-                return
+        rest = 0.0 if intake.catching_up else self._rest_seconds
+        unpublished = self._model is not self._trainer.model
+        due = started + (MIN_REST_SECONDS if unpublished else IDLE_SECONDS)
+        while (left := due - time.monotonic()) > 0 and not intake.is_full:
+            if intake.poll(math.ceil(left * 1000)):
+                due = started + rest
 
     def round(self, *, last: bool = False) -> None:
         """Learn from what has come in, buy, and commit."""
@@ -121,7 +120,8 @@ class _Term:
         ready = trainer.step(
             time.time(), positions, catching_up=catching_up or last, save_positions=moved or last
         )
-        self._round_seconds = time.monotonic() - started
+        rest = REST_PER_WORK * (time.monotonic() - started)
+        self._rest_seconds = min(max(rest, MIN_REST_SECONDS), MAX_REST_SECONDS)
         self._commits.record(ready, dead_letters, self._purge)
         self._report(ready)
         if not catching_up:  # what is unread may close a request, and nothing has been fitted

@@ -1,10 +1,11 @@
 """Turn a file of labels into commands for the trainer."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from streamal.engine.answers import ClassNames
+from streamal.engine.book import Book
 from streamal.engine.inputs import ImportLabel
 from streamal.errors import RecordError, StreamalError
 from streamal.replay.files import LineError
@@ -25,13 +26,19 @@ class LabelFile:
         self,
         path: Path,
         settings: Settings,
+        book: Book,
         label_field: str,
         *,
         labeller: str | None = None,
-        stored_views: Sequence[str] = (),
         skip_bad_rows: bool = False,
     ) -> None:
-        views = [settings.renamed_views.get(old, old) for old in stored_views if old]
+        # The trainer would turn every row into a dead letter.
+        if book.classes and not set(settings.classes) <= set(book.classes):
+            raise StreamalError(
+                f"the service's classes are {list(book.classes)}: "
+                "run it with the new ones before you import"
+            )
+        views = [settings.renamed_views.get(old, old) for old in book.views or () if old]
         if settings.views and not set(views) <= set(settings.views):
             raise StreamalError(f"the service's views are {views}, not {list(settings.views)}")
         self._rows = RowFile(

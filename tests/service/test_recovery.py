@@ -6,8 +6,18 @@ import zlib
 from kafka import TopicPartition
 
 from streamal.service.archive import Archive
+from streamal.service.clients import Writer, make_admin
+from streamal.service.topics import ensure_topics
 from tests.programs import wait_for
-from tests.service.plain import admin, compacted, make_event, produce, read_json, truth
+from tests.service.plain import (
+    admin,
+    compacted,
+    make_event,
+    produce,
+    read_json,
+    read_records,
+    truth,
+)
 
 QUICK = {"kafka_session_timeout": 6}
 
@@ -139,8 +149,35 @@ def test_lost_records_stop_the_start_until_they_are_acknowledged(broker, name, s
     replica.reaches("label_answers_total", 3)
     replica.stop()
 
+    delete_topic(broker, f"{name}.answers")
+    assert "deleted and created again" in start(budget="10%").failure()
     delete_topic(broker, f"{name}.ledger")
     assert "4 requests were paid for" in start(budget="10%").failure()
+
+
+def test_a_copy_of_the_ledger_and_examples_restores_the_service(broker, name, settings, start):
+    replica = start(budget="10%").ready()
+    send_events(broker, name, range(60))
+    requests = open_requests(broker, name, replica, 6)
+    answer(broker, name, requests[:4])
+    replica.reaches("labelled_events", 4)
+    replica.stop()
+
+    roles = ("ledger", "examples")
+    backup = [r for role in roles for r in read_records(broker, f"{name}.{role}", "read_committed")]
+    for role in (*roles, "answers", "events", "candidates"):  # the checkpoint no longer fits
+        delete_topic(broker, f"{name}.{role}")
+    with make_admin(settings) as client:
+        ensure_topics(settings, client, roles)
+    with Writer(settings) as writer:
+        for record in backup:
+            writer.send(record.topic, record.value, record.key)
+
+    replica = start("--accept-gap", budget="10%").ready()
+    answer(broker, name, requests)
+    replica.reaches("labelled_events", 6)
+    assert replica.metric("label_answers_total", outcome="accepted") == 6
+    assert replica.metric("label_spend_total") == 6
 
 
 def test_replicas_share_the_events_and_the_second_takes_over(broker, name, start):

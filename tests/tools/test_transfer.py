@@ -32,7 +32,7 @@ def parse(out):
     return [json.loads(line) for line in out.splitlines()]
 
 
-def test_import_export_and_predict(broker, name, tmp_path, capsys):
+def test_import_export_and_predict(broker, name, tmp_path, capsys, monkeypatch):
     config = ("--config", write_config(tmp_path, broker, name))
     rows = [
         review(0) | {"label": "keep"},  # a later row corrects it
@@ -90,6 +90,8 @@ def test_import_export_and_predict(broker, name, tmp_path, capsys):
     assert "directory" in refusal(capsys, "export", "model", tmp_path, *config)
     other = ("--view", "a=summary", "--view", "b=text")
     assert "the service's views are" in refusal(capsys, "import", file, *config, *other)
+    monkeypatch.setenv("STREAMAL_CLASSES", "keep,return,swap")
+    assert "the service's classes are" in refusal(capsys, "import", file, *config)
 
 
 def test_a_bad_row_stops_an_import_before_anything_is_sent(broker, name, tmp_path, capsys):

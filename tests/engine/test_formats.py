@@ -1,0 +1,59 @@
+"""What an earlier release stored must open whole."""
+
+import zlib
+from pathlib import Path
+from typing import get_args
+
+import pytest
+
+from streamal.engine.ledger import Entry, decode_entry
+from streamal.engine.stored import CheckpointError, Saved, decode_example, restore_book
+from streamal.engine.trainer import Trainer
+from streamal.errors import StreamalError
+from tests.engine.rig import settings
+
+SAMPLES = Path(__file__).parent / "samples"
+LEDGER = (SAMPLES / "ledger-1.jsonl").read_bytes().splitlines()
+EXAMPLES = (SAMPLES / "examples-1.jsonl").read_bytes().splitlines()
+CHECKPOINT = (SAMPLES / "checkpoint-1.bin").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("checkpoint", "lines"), [(None, LEDGER), (CHECKPOINT, [])], ids=["ledger", "checkpoint"]
+)
+def test_version_1_opens_whole(checkpoint, lines):
+    now = decode_entry(LEDGER[-1]).at
+    examples = {decode_example(raw).id: raw for raw in EXAMPLES}
+    saved = Saved(checkpoint, map(decode_entry, lines), examples)
+    trainer = Trainer(settings(), now, saved=saved)
+    trainer.step(now)
+    status = trainer.status(now)
+    assert (status.events, status.spend, status.pending, status.labels) == (73, 5.25, 3, 16)
+    assert (status.paused, status.drifts, status.answers["skipped"]) == (True, 1, 1)
+    assert trainer.model.views == ("left", "right")
+    assert decode_example(examples["imported"]).shown == {"note": "å"}
+
+
+def test_the_sample_has_every_kind_of_entry_and_its_checkpoint_agrees():
+    entries = list(map(decode_entry, LEDGER))
+    assert set(map(type, entries)) == set(get_args(Entry))
+    book, sample = restore_book(CHECKPOINT, [])
+    assert book == restore_book(None, entries)[0]
+    assert len(sample) == 3
+
+
+def test_what_a_newer_release_wrote_is_refused():
+    def newer(raw):
+        return raw.replace(b'"format":1', b'"format":99')
+
+    with pytest.raises(StreamalError, match="upgrade streamal"):
+        restore_book(None, [decode_entry(newer(LEDGER[0]))])
+    with pytest.raises(StreamalError, match="upgrade streamal"):
+        decode_example(newer(EXAMPLES[0]))
+    with pytest.raises(CheckpointError, match="newer release"):
+        restore_book(zlib.compress(newer(zlib.decompress(CHECKPOINT))), [])
+
+
+def test_a_ledger_that_has_lost_its_start_is_refused():
+    with pytest.raises(StreamalError, match="lost its first records"):
+        restore_book(None, map(decode_entry, LEDGER[5:]))
