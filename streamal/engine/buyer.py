@@ -15,7 +15,7 @@ from streamal.records import Event
 FIRST_QUEUE = 16
 QUEUE_PER_LABEL = 0.25
 QUEUE_PER_SILENT_SECOND = 10
-MAX_AUDIT_CREDIT = 16.0
+MAX_AUDIT_CREDIT = 64.0
 
 
 class Buyer:
@@ -105,7 +105,6 @@ class Buyer:
         book, desk = self._book, self._desk
         for event_id in list(desk.seconds)[: limit - book.spent]:
             self._request_again(event_id, now)
-            self._audit_credit -= 1
         while book.spent < limit and self._audit_credit >= 1:
             drawn = desk.auditor.draw(desk.jury.has_second_labeller)
             if drawn is None:
@@ -115,7 +114,7 @@ class Buyer:
             desk.record(Drawn(now, event.id, draw))
             if not book.cases[event.id].asked:
                 self._first_request(event, "audit", now)
-                self._audit_credit -= 1
+                self._audit_credit -= 1 + draw.paired  # a second answer is promised now
         desk.hear()
 
     def _repeat(self, limit: int, now: float) -> None:
