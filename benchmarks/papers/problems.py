@@ -83,8 +83,8 @@ class Thresholds:
         shares = np.column_stack([1 - says.mean(axis=1), says.mean(axis=1)])
         contended = says[:, 0] != says[:, 1]
         scores = Scores(says.min(axis=1), shares, says, 1.0 - contended, contended)
-        is_uniform = np.arange(len(points)) < len(uniform)
-        return Pool(events, scores if len(self._labels) else None, is_uniform)
+        known = scores if len(self._labels) else None
+        return Pool(events[: len(uniform)], events[len(uniform) :], lambda _: known)
 
     def learn(self, points: Floats, labels: Ints) -> None:
         self._points = np.vstack([self._points, points])

@@ -91,6 +91,12 @@ def cpu_seconds(process):
     return sum(psutil.Process(process.pid).cpu_times()[:4])
 
 
+def _is_learning(answered):
+    """A backlog can be read before its labels are bought, and those must be paid for too."""
+    patience = 1.5 if len(answered) >= LABELS else 5
+    return bool(answered) and time.time() - answered[-1] < patience
+
+
 def run(filled, settings, command, group, environment=None, copies=1, watch=None):
     """What it costs to read the whole topic, from the moment that each copy has its partitions."""
     with ExitStack() as stack:
@@ -102,7 +108,7 @@ def run(filled, settings, command, group, environment=None, copies=1, watch=None
             stack.enter_context(background(command, log, environment, ROOT)) for log in logs
         ]
         start_up, peak, done = {}, 0, 0
-        while done < filled.events:
+        while done < filled.events or _is_learning(answered):
             for process, log in zip(processes, logs, strict=True):
                 if process.poll() is not None:
                     sys.exit(f"{command} ended:\n{log.read_text()[-3000:]}")

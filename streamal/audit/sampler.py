@@ -22,7 +22,7 @@ RARE_PULL = 0.05
 MAX_RARE_PULL = 2.0
 SHARE_MEMORY_EVENTS = 20_000
 PACE_MEMORY_DRAWS = 32
-UNEVENNESS = 1.5  # put up with, since going back leaves the newest events waiting
+UNEVENNESS = 2.0  # put up with, since going back leaves the newest events waiting
 
 
 class Member(Struct, frozen=True, gc=False):
@@ -116,9 +116,10 @@ class Sampler:
         self._recent_events *= kept
         self._recent_draws = kept * self._recent_draws + 1
         # Go back to a stratum that got few draws for its size, since even weights are precise.
-        enough = min(fresh.events, UNEVENNESS * self._recent_events / self._recent_draws)
-        if last and last.members and last.events / (last.draws + 1) > enough:
-            return last
+        if last and last.members:
+            thin = last.events > UNEVENNESS * last.draws * self._recent_events / self._recent_draws
+            if thin or last.events / (last.draws + 1) > fresh.events:
+                return last
         if not fresh.members:
             return None
         self._closed, self.open = fresh, Stratum(fresh.end, len(self._costs))

@@ -11,7 +11,8 @@ SHIFT_PRIOR_EVENTS = 0.05  # of the sample: pulls the stream's estimated shares 
 def softmax(logits: Floats) -> Floats:
     """Probabilities along the last axis."""
     odds: Floats = np.exp(logits - logits.max(-1, keepdims=True))
-    return odds / odds.sum(-1, keepdims=True)
+    odds /= odds.sum(-1, keepdims=True)
+    return odds
 
 
 def fit_sharpness(held_out: Floats, targets: Floats) -> float:

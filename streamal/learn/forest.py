@@ -47,9 +47,8 @@ class Forest(Struct, frozen=True):
         cells, walking = table.ravel(), np.flatnonzero(nodes >= 0)
         while len(walking):
             at = nodes.take(walking)
-            right = cells.take(starts.take(walking) + self.columns.take(at)) > self.thresholds.take(
-                at
-            )
+            values = cells.take(starts.take(walking) + self.columns.take(at))
+            right = values > self.thresholds.take(at)
             nodes[walking] = at = self.children.take(2 * at + right)
             walking = walking.compress(at >= 0)
         shares = np.zeros((len(table), self.leaves.shape[1]), np.float32)
@@ -113,7 +112,9 @@ def _export(trees: list[tuple[Any, Floats]]) -> Forest:
         for name in ("children_left", "children_right", "feature", "threshold")
     )
     splits = left >= 0
-    numbers = np.where(splits, np.cumsum(splits) - 1, -np.cumsum(~splits)).astype(np.int32)
+    numbers = np.where(splits, np.cumsum(splits) - 1, -np.cumsum(~splits, dtype=np.int64)).astype(
+        np.int32
+    )
     children = (np.stack([left, right], 1) + np.repeat(starts, sizes)[:, None])[splits]
     return Forest(
         numbers[starts],

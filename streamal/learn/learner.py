@@ -58,7 +58,7 @@ class Learner:
         self._model: Model | None = None
         self._held_out: Mapping[str, Floats] = {}
 
-        self._drifts: list[int] = []
+        self._drifts: tuple[int, ...] = ()
         self._unjudged: list[Example] = []
         self._judged_position = 0
         self._onset: int | None = None  # of a drift that the labels have shown
@@ -198,7 +198,7 @@ class Learner:
     def drifted(self, position: int) -> None:
         """Treat the labels of events before `position` as suspect."""
         position = position if self._onset is None else min(position, self._onset)
-        self._drifts = sorted({*self._drifts, position})[-KEPT_DRIFTS:]
+        self._drifts = tuple(sorted({*self._drifts, position}))[-KEPT_DRIFTS:]
         self._onset = None
         self._contention.restart()
         self._mistakes.restart()
@@ -234,7 +234,7 @@ class Learner:
         )
 
     def _contends(self) -> bool:
-        """A new model also moves the rate, so confirm a rise with one model on old and new events."""
+        """A new model also moves the rate, so confirm a rise on old and new events."""
         sample = self.sample()
         if self._model is None or len(sample) < 3 * CHECKED_EVENTS:
             return False

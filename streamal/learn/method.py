@@ -21,6 +21,7 @@ from streamal.records import Event, Floats
 from streamal.settings import Settings
 from streamal.views.encoder import learn_encoder
 from streamal.views.features import TABLE, FeatureCache
+from streamal.views.pretrained import load_embedder
 
 WINDOW = 1000  # labels in the Gaussian process, whose cost is their cube
 STAGE_GROWTH = 0.1
@@ -37,6 +38,8 @@ class KernelMethod:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        if settings.text_model:
+            load_embedder(settings.text_model)  # a wrong name must stop the start
         self._reset()
 
     def fit(self, lesson: Lesson, labels_changed: bool) -> Fit | None:
@@ -79,7 +82,8 @@ class KernelMethod:
         self._predictor: KernelPredictor | None = None
         self._process: Process | None = None
         self._views: ViewNames | None = None
-        self._encoded_events = self._encoded_seen = self._encoded_drifts = 0
+        self._encoded_seen = 0
+        self._encoded_drifts: Sequence[int] = ()
         self._staged_changes = self._staged_labels = 0
         self._verdicts: dict[int, bool] = {}  # whether each drift changed the concept, once sure
         self._horizon = 0
@@ -88,18 +92,14 @@ class KernelMethod:
         seen = max(lesson.seen, len(lesson.examples))
         growth = FORCED_ENCODER_GROWTH if lesson.force else ENCODER_GROWTH
         wait = min(growth * self._encoded_seen, max(ENCODER_EVENTS, len(lesson.examples)))
-        unchanged = lesson.views == self._views and len(lesson.drifts) == self._encoded_drifts
+        unchanged = lesson.views == self._views and lesson.drifts == self._encoded_drifts
         if unchanged and seen - self._encoded_seen <= wait:
             return
         events = _unlabelled(lesson)
-        self._base = Base(learn_encoder(events, lesson.views, self._settings.field_types))
+        self._base = Base(learn_encoder(events, lesson.views, self._settings))
         encode = partial(self._base.encoder.encode, views=lesson.views, full=True)
         self._cache = FeatureCache(encode, min(CACHED_EVENTS, 2 * (len(events) + WINDOW)))
-        self._views, self._encoded_seen, self._encoded_drifts = (
-            lesson.views,
-            seen,
-            len(lesson.drifts),
-        )
+        self._views, self._encoded_seen, self._encoded_drifts = lesson.views, seen, lesson.drifts
         self._predictor = self._process = None
 
     def _update_horizon(self, lesson: Lesson) -> bool:

@@ -34,6 +34,8 @@ KERNELS = (
     Kernel("topics", 0.5),
     Kernel("shared", 0.5),
     Kernel("graph", 0.3),
+    Kernel("meaning0", 0.8),
+    Kernel("meaning1", 0.8),
     Kernel(NEAR, 1.0, radial=True),
     Kernel(WHITE, 0.3, radial=True),
     Kernel(FLAT, 0.1),
@@ -87,7 +89,7 @@ class Process:
         return float(self._weights[:-1] @ on_table / (self._weights[:-1].sum() + 1e-12))
 
     def tune(self, residuals: Floats, steps: int) -> None:
-        """Move the weights up the marginal likelihood, by damped Newton steps on their logarithms."""
+        """Move the weights up the marginal likelihood, by damped Newton steps on their logs."""
         columns = max(1, int((np.ptp(residuals, axis=0) > 0).sum()) - 1)
         deviations = np.append(np.full(len(self._kernels), PRIOR_DEVIATION), NOISE_DEVIATION)
         flat = self._grams.reshape(len(self._grams), len(residuals) ** 2)
@@ -96,7 +98,7 @@ class Process:
             scale = (duals * residuals).sum() / (len(residuals) * columns)
             used = np.append(flat @ (duals @ duals.T).ravel(), (duals**2).sum()) / scale
             offered = columns * np.append(flat @ self._inverted().ravel(), self._inverted().trace())
-            # The classes' columns are far from independent, so they count for less than their number.
+            # The classes' columns are far from independent, so they count as fewer.
             used, offered = np.array([used, offered]) * self._weights / np.sqrt(columns)
             slope = (used - offered) / 2 - np.log(self._weights / self._priors) / deviations**2
             curvature = np.maximum(used, offered).clip(0) / 4 + deviations**-2

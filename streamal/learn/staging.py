@@ -27,7 +27,6 @@ FOREST_PRIOR = 2.0  # the squared difference from the process at which the label
 GUESSED_TABLE_ROWS = 2500
 GUESSED_CELLS = 100_000  # sampled events times classes
 STAND_IN_SHARE = 0.8
-MATCH = True
 
 
 class Batch(NamedTuple):
@@ -119,8 +118,7 @@ class Stager:
         # The students must not shift the classes' shares, or a rare class would dwindle.
         draft = KernelPredictor(base, stage, solution.head)
         mixed = draft.logits(features, scores, pupils.by_view(features))
-        if MATCH:
-            stage = replace(stage, offsets=offsets_for(mixed, softmax(logits).mean(0)))
+        stage = replace(stage, offsets=offsets_for(mixed, softmax(logits).mean(0)))
         return KernelPredictor(base, stage, solution.head), solution
 
     def solve(self, teacher: Teacher, window: Batch, now: int, tuning: int = 0) -> Solution:

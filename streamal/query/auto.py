@@ -108,7 +108,7 @@ class _Posterior:
 
     def __init__(self, covariance: Floats, noise: float, count: int) -> None:
         """Events after the first `count` are pending, and count as answered."""
-        # Rounding can leave it a little short of positive definite, which conditioning would blow up.
+        # Rounding can leave it short of positive definite, which conditioning would blow up.
         self._noise = noise + 1e-3 * abs(covariance.diagonal()).max()
         self._open = np.ones(count, bool)
         self._covariance = covariance[:count, :count].astype(np.float64)
@@ -127,7 +127,7 @@ class _Posterior:
         return gains
 
     def take(self, values: Floats) -> int:
-        """The best row not yet taken. What its answer does to the covariance is known in advance."""
+        """The best row not yet taken. Its answer's effect on the covariance is known already."""
         row = int(np.where(self._open, np.nan_to_num(values), -np.inf).argmax())
         self._open[row] = False
         column = self._covariance[row].copy()

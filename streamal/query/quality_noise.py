@@ -30,7 +30,8 @@ class Noise(NamedTuple):
     def prior(self, predictions: Floats) -> Floats:
         """The chance of each true class, before any answer."""
         sharp = _sharpen(predictions, self.power)
-        return (1 - self.blindness) * sharp + self.blindness / predictions.shape[1]
+        prior: Floats = (1 - self.blindness) * sharp + self.blindness / predictions.shape[1]
+        return prior
 
 
 def measure_noise(sheet: Sheet, predictions: Floats) -> Noise:

@@ -66,7 +66,8 @@ class Commits:
             for event_id, example in ready.examples.items():
                 send(topics.examples, example, event_id.encode())
             for event_id, label in ready.labels.items():
-                send(topics.labels, label and msgspec.json.encode(label), event_id.encode())
+                value = msgspec.json.encode(label) if label else None
+                send(topics.labels, value, event_id.encode())
             for letter in dead_letters:
                 send(topics.rejected, msgspec.json.encode(letter))
             self._append(ready.entries)

@@ -107,7 +107,7 @@ class Intake:
             answer = read_answer(record.value)
             self._trainer.answer(answer, now)
         except RecordError as error:
-            letter = DeadLetter.of(error, *partition, record.offset)
+            letter = DeadLetter.of(error, partition.topic, partition.partition, record.offset)
             letter.answer = _echo(answer) if answer else None
             self._dead_letters.append(letter)
             self._shared.metrics.rejected_inputs[error.cause] += 1

@@ -42,7 +42,7 @@ def start_logging(level: str = "info") -> None:
 class _JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         at = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
-        head = {"time": at, "level": record.levelname.lower()}
+        head: dict[str, object] = {"time": at, "level": record.levelname.lower()}
         if (fields := getattr(record, "fields", None)) is None:
             line = head | {"event": record.name, "message": record.getMessage()}
         else:

@@ -12,6 +12,7 @@ from kafka.errors import InconsistentGroupProtocolError, InvalidSessionTimeoutEr
 from threadpoolctl import threadpool_limits
 
 from streamal.engine.changes import reconcile
+from streamal.engine.trainer import Trainer
 from streamal.errors import SettingsError, StreamalError
 from streamal.service import election, following, log, scoring
 from streamal.service.archive import Archive
@@ -33,6 +34,7 @@ STOP_SECONDS = 25.0  # within Kubernetes' default grace period
 
 def run(settings: Settings, *, accept_gap: bool = False) -> None:
     """Serve until SIGTERM or SIGINT. Raise at a fault that trying again cannot mend."""
+    Trainer(settings, time.time())  # a wrong learner must not wait for the day that we are elected
     shared = Shared(settings, Metrics(settings), accept_gap)
     replica = _Replica(shared)
     signals: list[int] = []
@@ -50,6 +52,8 @@ def run(settings: Settings, *, accept_gap: bool = False) -> None:
         replica.start()
         while not signals and not shared.stop.wait(0.25):
             pass
+        # Python drops its handlers as it exits, and a second SIGTERM would then spoil the status.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
         replica.stop()
     log.info("stopped")
 

@@ -122,7 +122,7 @@ class _Scoring(ConsumerRebalanceListener):  # type: ignore[misc]
             )
 
     def _decode(self, partition: TopicPartition, records: list[Any]) -> list[Event]:
-        decode, (topic, number) = self._decoder.decode, partition
+        decode, (topic, number) = self._decoder.decode_for_scorer, partition
         events = []
         for record in records:
             try:
@@ -192,7 +192,7 @@ class _Scoring(ConsumerRebalanceListener):  # type: ignore[misc]
             log.info("model_ignored", reason="it was trained with other classes or views")
             return
         self._scorer.model = model
-        self._decoder.reader.expect(model.views if model else ())
+        self._decoder.expect(model.views if model else ())
         self._shared.metrics.model_version = model.version if model else 0
 
     def _fits(self, model: Model) -> bool:

@@ -166,4 +166,6 @@ class Settings(Table):
             raise ValueError("audit_share: a target needs an audit, so the share cannot be 0")
         if self.text_student and not self.text_model:
             raise ValueError("text_student: set text_model too")
+        if self.text_model and self.learner != "auto":
+            raise ValueError("text_model: a river classifier cannot use it; leave learner at auto")
         return self

@@ -64,7 +64,7 @@ def run_checks(settings: Settings, sample_size: int) -> Iterator[Finding]:
     reconcile(book, settings, Topics.of(settings).events, time.time())
     if book.ledger_id:
         yield Finding("ledger", f"fits the settings; {book.spent:,} requests so far")
-    decoder.reader.expect(book.views or ())
+    decoder.expect(book.views or ())
 
     events_a_day = 0.0
     if topic := topics.get("events"):

@@ -1,21 +1,22 @@
 """From events to features: all that is learnt without labels."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
 from streamal.records import Event, Ints, View
-from streamal.settings.values import FieldType
+from streamal.settings import Settings
 from streamal.views.algebra import Matrix
 from streamal.views.bag import Vocabulary, learn_vocabulary
 from streamal.views.features import PRESENT, TABLE, Features
 from streamal.views.layout import Layout, infer_layout
+from streamal.views.meaning import Meaning, learn_embedding, learn_student
 from streamal.views.table import Scaler, learn_scaler
-from streamal.views.topics import Topics, learn_topics
+from streamal.views.topics import MAX_EVENTS, Topics, learn_topics
 
 BAGS = ("bag0", "bag1")
+MEANINGS = ("meaning0", "meaning1")
 LAYOUT_EVENTS = 1500  # enough to see every field that deserves a column
 _CHUNK = 2000
 
@@ -26,6 +27,7 @@ class ViewEncoder(Struct, frozen=True):
     layout: Layout
     scaler: Scaler
     vocabulary: Vocabulary
+    meaning: Meaning | None = None
 
 
 class Encoder(Struct, frozen=True):
@@ -54,34 +56,40 @@ class Encoder(Struct, frozen=True):
                 tables.append(side.scaler.transform(reading, blocks[PRESENT][:, index]))
             if len(side.vocabulary.slots):
                 blocks[BAGS[index]] = side.vocabulary.transform(reading)
+                if full and side.meaning:
+                    bag = blocks[BAGS[index]]
+                    blocks[MEANINGS[index]] = side.meaning.transform(reading.texts, bag)
         if tables:
             blocks[TABLE] = np.hstack(tables)
         if full and self.topics:
-            blocks |= self.topics.transform(_bags(blocks))
+            blocks |= self.topics.transform(_some(blocks, BAGS), _some(blocks, MEANINGS))
         return Features(blocks)
 
 
-def learn_encoder(
-    events: Sequence[Event], views: Sequence[str], declared: Mapping[str, FieldType]
-) -> Encoder:
+def learn_encoder(events: Sequence[Event], views: Sequence[str], settings: Settings) -> Encoder:
     """Learn from unlabelled events, which are in order of arrival."""
-    first, second = (_learn_side([e for e in events if v in e.views], v, declared) for v in views)
+    first, second = (_learn_side([e for e in events if v in e.views], v, settings) for v in views)
     plain = Encoder((first, second))
     if not any(len(side.vocabulary.slots) for side in plain.sides):
         return plain
-    bags = _bags(plain.encode(events, views, full=False).blocks)
-    return Encoder(plain.sides, learn_topics(bags))
+    blocks = plain.encode(events[-MAX_EVENTS:], views, full=True).blocks
+    return Encoder(plain.sides, learn_topics(_some(blocks, BAGS), _some(blocks, MEANINGS)))
 
 
-def _learn_side(
-    events: Sequence[Event], name: str, declared: Mapping[str, FieldType]
-) -> ViewEncoder:
+def _learn_side(events: Sequence[Event], name: str, settings: Settings) -> ViewEncoder:
     values: list[View] = [event.views[name] for event in events]
-    layout = infer_layout(values[:: -1 - len(values) // LAYOUT_EVENTS][::-1], declared)
+    layout = infer_layout(values[:: -1 - len(values) // LAYOUT_EVENTS][::-1], settings.field_types)
     reading = layout.read(values)
     positions = np.array([event.position for event in events])
-    return ViewEncoder(layout, learn_scaler(reading, positions), learn_vocabulary(reading))
+    vocabulary = learn_vocabulary(reading)
+    meaning: Meaning | None = None
+    if settings.text_model and len(vocabulary.slots) and any(reading.texts):
+        meaning = teacher = learn_embedding(reading.texts, settings.text_model)
+        if settings.text_student:
+            bag = vocabulary.transform(reading)
+            meaning = learn_student(teacher, reading.texts, bag, vocabulary)
+    return ViewEncoder(layout, learn_scaler(reading, positions), vocabulary, meaning)
 
 
-def _bags(blocks: Mapping[str, Any]) -> list[Matrix]:
-    return [blocks[name] for name in BAGS if name in blocks]
+def _some(blocks: Mapping[str, Matrix], names: Sequence[str]) -> list[Matrix]:
+    return [blocks[name] for name in names if name in blocks]

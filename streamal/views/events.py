@@ -39,7 +39,7 @@ class EventReader:
         self._id_field = settings.id_field
         self._show_fields = settings.show_fields
         self._renamed = settings.renamed_views
-        self._plain = not (self._fields or self._id_field or self._show_fields)
+        self.is_plain = not (self._fields or self._id_field or self._show_fields or self._renamed)
         self.views: tuple[str, ...] = tuple(sorted(self._fields))
         self._expected = frozenset(self.views)
 
@@ -54,9 +54,9 @@ class EventReader:
 
     def read(self, raw: bytes | None, fallback_id: str) -> Event:
         """Read a JSON record, or raise RecordError."""
-        if self._plain:
+        if self.is_plain:
             plain = decode(raw, _PLAIN, "bad_event")
-            event = Event(_event_id(plain.id, fallback_id), self._own_views(plain.views))
+            event = Event(checked_id(plain.id, fallback_id), self._own_views(plain.views))
         else:
             event = self._pick(decode(raw, _OBJECT, "bad_event"), fallback_id)
         if raw and may_pass_limits(raw):
@@ -74,7 +74,7 @@ class EventReader:
 
     def _pick(self, record: dict[str, Any], fallback_id: str) -> Event:
         given = lookup(record, self._id_field) if self._id_field else None
-        event_id = _event_id(record.get("id") if given is None else given, fallback_id)
+        event_id = checked_id(record.get("id") if given is None else given, fallback_id)
         views = self._mapped(record) if self._fields else self._own_views(record.get("views"))
         if not self._show_fields:
             return Event(event_id, views)
@@ -146,7 +146,8 @@ def lookup(record: Mapping[str, Any], path: str) -> Any:
     return None
 
 
-def _event_id(given: Any, fallback_id: str) -> str:
+def checked_id(given: Any, fallback_id: str) -> str:
+    """The id that an event gives, or else the fallback."""
     name = given if type(given) is str else as_name(given)
     if name is None or name == "":
         name = fallback_id

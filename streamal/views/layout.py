@@ -8,7 +8,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from struct import Struct as Packer
 from struct import error as PackError  # noqa: N812
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from streamal.records import Floats, Ints, View
+from streamal.records import Floats, Ints, Shaped, View
 from streamal.settings.values import FieldType, as_name
 from streamal.views.fields import WHOLE_VIEW, Fields, flatten
 from streamal.views.tokens import slot_of
@@ -78,26 +78,41 @@ class Layout(Struct, frozen=True, dict=True):
     def _pack_regular(self, views: Sequence[Any]) -> tuple[list[bytes], list[int]]:
         """The fast path, for views that hold exactly the table's numbers and nothing else."""
         width, (kind, get, pack) = len(self.numbers), self._regular
+        shape, get_shaped = self._shaped(set(map(type, views)))
         blank = pack(*[math.nan] * width)
         packed, irregular = [], []
         for row, view in enumerate(views):
-            if type(view) is kind and len(view) == width:
-                try:
+            try:
+                if type(view) is shape:
+                    packed.append(pack(*get_shaped(view)))
+                    continue
+                if type(view) is kind and len(view) == width:
                     packed.append(pack(*get(view)))
                     continue
-                except (KeyError, PackError, OverflowError):
-                    pass
+            except (KeyError, PackError, OverflowError):
+                pass
             packed.append(blank)
             if view and not isinstance(view, str):
                 irregular.append(row)
         return packed, irregular
+
+    def _shaped(self, kinds: set[type]) -> tuple[type, Callable[[Any], Any]]:
+        """The shape, if any, that has the table's numbers, and how to get them in order."""
+        for kind in kinds:
+            if issubclass(kind, Shaped) and len(self.numbers) > 1:
+                names = dict(
+                    zip(kind.__struct_encode_fields__, kind.__struct_fields__, strict=True)
+                )
+                if names.keys() == self._number_paths:
+                    return kind, attrgetter(*(names[path] for path in self.numbers))
+        return Shaped, tuple
 
     def _sort_strings(
         self, strings: list[tuple[str, str]], numbers: dict[str, float]
     ) -> tuple[list[str], list[str]]:
         """Split strings into texts and categories. One in a number's place joins `numbers`."""
         texts, tags = [], []
-        for path, value in strings:
+        for path, value in sorted(strings, key=itemgetter(0)):
             if path in self._text_paths:
                 texts.append(value)
             elif path in self._number_paths and (number := _as_number(value)) is not None:
@@ -139,7 +154,7 @@ def infer_layout(views: Sequence[View], declared: Mapping[str, FieldType]) -> La
     # A field of changing type is what it is most often.
     seen = Counter({path: n for path, n in seen.items() if n >= len(strings.get(path, ()))})
     usual = _usual_numbers(seen, len(flat)) | (seen.keys() & declared.keys())
-    numbers = [path for path in seen if path in usual]
+    numbers = sorted(usual, key=lambda path: (len(path), path))  # which keeps an array's order
 
     texts, tags = [], Counter[str]()
     for path, values in strings.items():
@@ -148,13 +163,18 @@ def infer_layout(views: Sequence[View], declared: Mapping[str, FieldType]) -> La
         elif path not in usual:
             tags.update(f"{path}={value}" for value in values if len(value) <= MAX_CATEGORY_LENGTH)
     least = max(2, COMMON_CATEGORY_SHARE * len(flat))
-    common = [tag for tag, count in tags.most_common(MAX_CATEGORY_COLUMNS) if count >= least]
-    return Layout(tuple(numbers), tuple(common), tuple(texts[:MAX_TEXT_FIELDS]))
+    common = [tag for tag, count in _commonest(tags, MAX_CATEGORY_COLUMNS) if count >= least]
+    return Layout(tuple(numbers), tuple(common), tuple(sorted(texts)[:MAX_TEXT_FIELDS]))
+
+
+def _commonest(counts: Counter[str], most: int) -> list[tuple[str, int]]:
+    """Ties go by name, so that the order of an object's keys changes nothing."""
+    return sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:most]
 
 
 def _usual_numbers(seen: Counter[str], views: int) -> set[str]:
     """The numbers that deserve a column: all of a table's, and few or none of a sparse object's."""
-    recurring = {path: n for path, n in seen.most_common(MAX_COLUMNS) if n >= min(2, views)}
+    recurring = {path: n for path, n in _commonest(seen, MAX_COLUMNS) if n >= min(2, views)}
     density = sum(recurring.values()) / max(1, len(recurring) * views)
     if density >= (0.1 if len(recurring) <= MAX_SPARSE_COLUMNS else 0.4):
         return set(recurring)

@@ -4,7 +4,7 @@
 - `shared`: the directions in which the two views predict each other (canonical correlation). If
   the views are independent given the class, as co-training assumes, the class lies in them.
 - `graph`: a spectral embedding of the sample's neighbour graph, regressed from the bags so that a
-  new event needs no search for neighbours.
+  new event needs no search for neighbours. A pretrained model's vectors, if any, shape it too.
 """
 
 from collections.abc import Sequence
@@ -34,12 +34,14 @@ class Topics(Struct, frozen=True, dict=True):
     topics_centre: Floats
     shared: list[Floats]  # likewise to `shared`, with the offset as a last row; none for one bag
     graph_centre: Floats
+    meanings: list[Floats]  # from each view's pretrained vectors to `graph`
 
-    def transform(self, bags: Sequence[Matrix]) -> dict[str, Floats]:
+    def transform(self, bags: Sequence[Matrix], meanings: Sequence[Floats]) -> dict[str, Floats]:
         """The blocks by name. Each row has length 1."""
         mapped = [bag @ terms for bag, terms in zip(bags, self._terms, strict=True)]
         own = [both[:, : len(turn)] for both, turn in zip(mapped, self.joint, strict=True)]
         graph = sum(both[:, len(turn) :] for both, turn in zip(mapped, self.joint, strict=True))
+        graph += sum(z @ turn for z, turn in zip(meanings, self.meanings, strict=True))
         blocks = {
             "topics": unit_rows(_joint(own, self.joint) - self.topics_centre),
             "graph": unit_rows(graph - self.graph_centre),
@@ -53,9 +55,8 @@ class Topics(Struct, frozen=True, dict=True):
         return [terms.astype(np.float32) for terms in self.terms]
 
 
-def learn_topics(bags: Sequence[Matrix]) -> Topics | None:
-    """Learn from the last rows of one or two bags. None if there is too little to learn from."""
-    bags = [bag[-MAX_EVENTS:] for bag in bags]
+def learn_topics(bags: Sequence[Matrix], meanings: Sequence[Floats]) -> Topics | None:
+    """Learn from one or two bags. None if there is too little to learn from."""
     if not bags or bags[0].shape[0] < MIN_EVENTS or not all(bag.nnz for bag in bags):
         return None
     count = min(TOPICS, bags[0].shape[0] // 4)
@@ -71,11 +72,17 @@ def learn_topics(bags: Sequence[Matrix]) -> Topics | None:
     shared = _correlate(own) if len(own) == 2 else []
 
     places = [unit_rows(topics - centre), *([_shared(own, shared)] if shared else [])]
+    embedding = _embed_graph(np.hstack([*places, *meanings]))
+    left, from_meanings = embedding, []
+    for rows in meanings:
+        from_meanings.append(ridge(rows, embedding, penalty=1.0) / len(meanings))
+        left = left - rows @ from_meanings[-1]
     both = sparse.hstack(bags, format="csr")
-    graph = ridge(both, _embed_graph(np.hstack(places)), penalty=1.0, steps=6)
+    graph = ridge(both, left, penalty=1.0, steps=6)
+    graph_centre = (embedding - left + both @ graph).mean(0)
     parts = np.split(graph, [bags[0].shape[1]])
     terms = [np.hstack(pair).astype(np.float16) for pair in zip(axes, parts, strict=False)]
-    return Topics(terms, joint, centre, shared, both.mean(0).astype(np.float32) @ graph)
+    return Topics(terms, joint, centre, shared, graph_centre, from_meanings)
 
 
 def _joint(own: Sequence[Floats], turns: Sequence[Floats]) -> Floats:
@@ -88,7 +95,7 @@ def _shared(own: Sequence[Floats], maps: Sequence[Floats]) -> Floats:
 
 
 def _correlate(own: Sequence[Floats]) -> list[Floats]:
-    """Regularised canonical correlation, with each direction weighted by its squared correlation."""
+    """Regularised canonical correlation, with directions weighted by squared correlation."""
     means, whiteners, white = [], [], []
     for rows in map(unit_rows, own):
         means.append(rows.mean(0))

@@ -1,15 +1,19 @@
 """What an earlier release stored must open whole."""
 
+import json
 import zlib
 from pathlib import Path
 from typing import get_args
 
+import numpy as np
 import pytest
 
 from streamal.engine.ledger import Entry, decode_entry
 from streamal.engine.stored import CheckpointError, Saved, decode_example, restore_book
 from streamal.engine.trainer import Trainer
 from streamal.errors import StreamalError
+from streamal.learn.model import Model
+from streamal.records import Event
 from tests.engine.rig import settings
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -34,6 +38,15 @@ def test_version_1_opens_whole(checkpoint, lines):
     assert decode_example(examples["imported"]).shown == {"note": "å"}
 
 
+@pytest.mark.parametrize("kind", ["kernel", "student", "river"])
+def test_a_model_of_version_1_predicts_as_it_did(kind):
+    expected, name = json.loads((SAMPLES / "models-1.json").read_text()), f"model-1-{kind}.npz"
+    scores = Model.load(SAMPLES / name).score([Event("", views) for views in expected["views"]])
+    # A quantised text model rounds differently on each kind of processor.
+    tolerance = 0.03 if kind == "kernel" else 1e-4
+    assert np.allclose(scores.probabilities, expected["probabilities"][name], atol=tolerance)
+
+
 def test_the_sample_has_every_kind_of_entry_and_its_checkpoint_agrees():
     entries = list(map(decode_entry, LEDGER))
     assert set(map(type, entries)) == set(get_args(Entry))
@@ -50,6 +63,9 @@ def test_what_a_newer_release_wrote_is_refused():
         restore_book(None, [decode_entry(newer(LEDGER[0]))])
     with pytest.raises(StreamalError, match="upgrade streamal"):
         decode_example(newer(EXAMPLES[0]))
+    parts = Model.load(SAMPLES / "model-1-river.npz").parts()
+    with pytest.raises(StreamalError, match="has format 99"):
+        Model.from_parts(parts | {"head": newer(parts["head"])})
     with pytest.raises(CheckpointError, match="newer release"):
         restore_book(zlib.compress(newer(zlib.decompress(CHECKPOINT))), [])
 

@@ -89,7 +89,7 @@ def test_a_port_in_use_is_explained():
     registry = Metrics(SETTINGS).registry
     with probes.serve(MetricsSettings(port=0), registry) as url:
         taken = MetricsSettings(port=int(url.rpartition(":")[2]))
-        with pytest.raises(SettingsError, match="metrics.port"), probes.serve(taken, registry):
+        with pytest.raises(SettingsError, match=r"metrics\.port"), probes.serve(taken, registry):
             pass
 
 

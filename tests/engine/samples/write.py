@@ -3,13 +3,23 @@
 Run it when a version rises. The samples of released versions stay as they are, for ever.
 """
 
+import json
 from pathlib import Path
 
 from streamal.engine import inputs, ledger, stored
+from streamal.learn import model
 from streamal.records import Event
+from streamal.replay.driver import replay
+from streamal.replay.synthetic import numeric_stream, text_stream
 from tests.engine.rig import DAY, START, Rig
 
 HERE = Path(__file__).parent
+TEXT_MODEL = "Xenova/all-MiniLM-L6-v2"
+MODELS = {
+    "kernel": {"text_model": TEXT_MODEL},
+    "student": {"text_model": TEXT_MODEL, "text_student": True},
+    "river": {"learner": "naive_bayes.GaussianNB"},
+}
 
 
 def history():
@@ -41,7 +51,24 @@ def history():
     return rig
 
 
+def write_models():
+    """Each kind of model, on text, numbers and categories, and what it says of a few events."""
+    pairs = zip(numeric_stream(44, features=2), text_stream(44, words=6), strict=True)
+    rows = [
+        text | {"views": text["views"] | {"body": {"shop": "a", **row["views"]["left"]}}}
+        for row, text in pairs
+    ]
+    probes = [Event(row["id"], row["views"]) for row in rows[-4:]]
+    expected = {"views": [event.views for event in probes], "probabilities": {}}
+    for kind, settings in MODELS.items():
+        made, name = replay(rows[:-4], 12, **settings).model, f"model-{model.FORMAT}-{kind}.npz"
+        made.save(HERE / name)
+        expected["probabilities"][name] = made.score(probes).probabilities.tolist()
+    (HERE / f"models-{model.FORMAT}.json").write_text(json.dumps(expected) + "\n")
+
+
 if __name__ == "__main__":
+    write_models()
     rig = history()
     (HERE / f"ledger-{ledger.FORMAT}.jsonl").write_bytes(b"\n".join(rig.ledger) + b"\n")
     examples = b"\n".join(rig.examples.values()) + b"\n"

@@ -1,0 +1,1 @@
+"""Paid answers against the peers': `make bench-labels`."""
