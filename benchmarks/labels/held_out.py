@@ -1,6 +1,6 @@
 """Write two-view streams from data that river and scikit-learn ship.
 
-    python -m benchmarks.held_out FOLDER
+    python -m benchmarks.labels.held_out FOLDER
 
 No default was tuned on them: they are there to confirm that the saving is general.
 """

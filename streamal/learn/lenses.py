@@ -47,11 +47,13 @@ def learn_lenses(
 def _narrow(table: Floats, scales: Floats) -> Floats:
     """Scale the columns, and drop those scaled to nothing."""
     used = np.flatnonzero(scales)
+    axes: Floats = np.empty(0)
     if len(used) > MAX_WIDTH:
         axes, _ = top_axes(table[:1000] * scales.astype(np.float32), MAX_WIDTH, iterations=1)
-        if axes.size:
-            return scales[:, None] * axes
-    return scales[:, None] * (np.arange(len(scales))[:, None] == used[:MAX_WIDTH])
+    if not axes.size:
+        axes = (np.arange(len(scales))[:, None] == used[:MAX_WIDTH]).astype(np.float32)
+    lens: Floats = scales[:, None] * axes
+    return lens
 
 
 def _whiten(lens: Floats, table: Floats, classes: Ints) -> Floats:
@@ -67,4 +69,5 @@ def _whiten(lens: Floats, table: Floats, classes: Ints) -> Floats:
 def _sized(lens: Floats, table: Floats, radius: float) -> Floats:
     lens = (lens / np.abs(lens).max()).astype(np.float32)
     spread = (table[:1000] @ lens).var(0).sum()
-    return lens * np.float32(radius / np.sqrt(spread) if spread > 1e-4 else radius)
+    lens *= np.float32(radius / np.sqrt(spread) if spread > 1e-4 else radius)
+    return lens

@@ -36,6 +36,12 @@ CHANGE_EVIDENCE = 2.0  # the log odds at which earlier labels are set aside
 class KernelMethod:
     """Kernels, a forest and students over features that are learnt from the stream."""
 
+    _base: Base
+    _predictor: KernelPredictor | None
+    _process: Process | None
+    _staged_changes: int
+    _staged_labels: int
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         if settings.text_model:
@@ -79,8 +85,7 @@ class KernelMethod:
     def _reset(self) -> None:
         self.moving = False  # whether the sample's features wander with time
         self._stager = Stager(self._settings)
-        self._predictor: KernelPredictor | None = None
-        self._process: Process | None = None
+        self._predictor = self._process = None
         self._views: ViewNames | None = None
         self._encoded_seen = 0
         self._encoded_drifts: Sequence[int] = ()

@@ -65,7 +65,7 @@ class Process:
         )
         pairs = zip([*self._kernels, NOISE], self._priors, strict=True)
         self._weights = np.array([weights.get(kernel, prior) for kernel, prior in pairs])
-        self._span = RECENT_SHARE * max(1, np.ptp(positions)) if len(positions) else 1.0
+        self._span = RECENT_SHARE * max(1, int(np.ptp(positions))) if len(positions) else 1.0
         self._grams = self._each_kernel(features, features)
         for gram, kernel in zip(self._grams, self._kernels, strict=True):
             if kernel.recent:

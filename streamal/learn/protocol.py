@@ -28,7 +28,7 @@ class Lesson(NamedTuple):
     """All that a method may learn from. It is valid only during the call."""
 
     views: ViewNames
-    examples: Mapping[str, Example]  # by event id, in the order in which they last changed class
+    examples: dict[str, Example]  # by event id, in the order in which they last changed class
     sample: Collection[Event]  # uniform and unlabelled, oldest first
     seen: int  # sampled events so far, including those no longer kept
     drift_position: int  # labels of events before this position are suspect

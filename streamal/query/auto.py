@@ -119,7 +119,8 @@ class _Posterior:
     @property
     def variances(self) -> Floats:
         """The variance of each event's answer."""
-        return self._covariance.diagonal().clip(0) + self._noise
+        variances: Floats = self._covariance.diagonal().clip(0) + self._noise
+        return variances
 
     def gains(self, doubt: Floats) -> Floats:
         """For each event, the share of the others' variance that its answer removes, by doubt."""

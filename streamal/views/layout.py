@@ -96,13 +96,12 @@ class Layout(Struct, frozen=True, dict=True):
                 irregular.append(row)
         return packed, irregular
 
-    def _shaped(self, kinds: set[type]) -> tuple[type, Callable[[Any], Any]]:
+    def _shaped(self, kinds: set[type]) -> tuple[Any, Callable[[Any], Any]]:
         """The shape, if any, that has the table's numbers, and how to get them in order."""
         for kind in kinds:
             if issubclass(kind, Shaped) and len(self.numbers) > 1:
-                names = dict(
-                    zip(kind.__struct_encode_fields__, kind.__struct_fields__, strict=True)
-                )
+                keys = kind.__struct_encode_fields__
+                names = dict(zip(keys, kind.__struct_fields__, strict=True))
                 if names.keys() == self._number_paths:
                     return kind, attrgetter(*(names[path] for path in self.numbers))
         return Shaped, tuple
@@ -122,7 +121,7 @@ class Layout(Struct, frozen=True, dict=True):
         return texts, tags
 
     @cached_property
-    def _regular(self) -> tuple[type, Callable[[Any], Any], Callable[..., bytes]]:
+    def _regular(self) -> tuple[Any, Callable[[Any], Any], Callable[..., bytes]]:
         pack = Packer(f"{len(self.numbers)}d").pack
         if self.numbers == tuple(map(str, range(len(self.numbers)))):
             return list, tuple, pack

@@ -31,8 +31,8 @@ class Embedding(Struct, frozen=True, tag=True):
     def transform(self, texts: Sequence[str], bag: Matrix) -> Floats:
         """A row of length 1 for each text, or 0 for an empty one."""
         vectors = load_embedder(self.model).embed(texts)
-        written = np.array([bool(text) for text in texts], bool)
-        return unit_rows((vectors - self.centre) @ self.axes) * written[:, None]
+        vectors[[not text for text in texts]] = self.centre
+        return unit_rows((vectors - self.centre) @ self.axes)
 
 
 class Student(Struct, frozen=True, tag=True, dict=True):

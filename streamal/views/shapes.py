@@ -24,7 +24,7 @@ class Shape:
     def __init__(self, views: Mapping[str, View]) -> None:
         self._first, self._second = views
         both = _struct({name: _type_of(view) for name, view in views.items()})
-        fields = [("views", both), ("id", str | int, "")]
+        fields: list[Any] = [("views", both), ("id", str | int, "")]
         self._decode = msgspec.json.Decoder(msgspec.defstruct("Whole", fields, gc=False)).decode
 
     def read(self, raw: bytes) -> Event | None:

@@ -73,7 +73,8 @@ def learn_topics(bags: Sequence[Matrix], meanings: Sequence[Floats]) -> Topics |
 
     places = [unit_rows(topics - centre), *([_shared(own, shared)] if shared else [])]
     embedding = _embed_graph(np.hstack([*places, *meanings]))
-    left, from_meanings = embedding, []
+    left = embedding
+    from_meanings: list[Floats] = []
     for rows in meanings:
         from_meanings.append(ridge(rows, embedding, penalty=1.0) / len(meanings))
         left = left - rows @ from_meanings[-1]
