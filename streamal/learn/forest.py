@@ -112,9 +112,8 @@ def _export(trees: list[tuple[Any, Floats]]) -> Forest:
         for name in ("children_left", "children_right", "feature", "threshold")
     )
     splits = left >= 0
-    numbers = np.where(splits, np.cumsum(splits) - 1, -np.cumsum(~splits, dtype=np.int64)).astype(
-        np.int32
-    )
+    so_far = np.cumsum(splits, dtype=np.int32) - 1
+    numbers = np.where(splits, so_far, so_far - np.arange(len(splits), dtype=np.int32))
     children = (np.stack([left, right], 1) + np.repeat(starts, sizes)[:, None])[splits]
     return Forest(
         numbers[starts],

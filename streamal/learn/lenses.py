@@ -69,5 +69,5 @@ def _whiten(lens: Floats, table: Floats, classes: Ints) -> Floats:
 def _sized(lens: Floats, table: Floats, radius: float) -> Floats:
     lens = (lens / np.abs(lens).max()).astype(np.float32)
     spread = (table[:1000] @ lens).var(0).sum()
-    lens *= np.float32(radius / np.sqrt(spread) if spread > 1e-4 else radius)
-    return lens
+    sized: Floats = lens * np.float32(radius / np.sqrt(spread) if spread > 1e-4 else radius)
+    return sized
