@@ -4,11 +4,12 @@ import importlib
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
 from streamal.learn.drift import Rise, Surprise
-from streamal.learn.method import KernelMethod
+from streamal.learn.method import WINDOW, KernelMethod
 from streamal.learn.model import Model, Scores
 from streamal.learn.protocol import Example, Lesson, Method, ViewNames
 from streamal.learn.reservoir import Reservoir
@@ -166,6 +167,11 @@ class Learner:
     def sample(self) -> list[Event]:
         """The unlabelled sample, for checkpoints."""
         return list(self._sample.events.values())
+
+    def count_labels(self) -> Floats:
+        """How many of the latest labels are of each class."""
+        latest = islice(reversed(self._examples.values()), WINDOW)
+        return sum((e.target for e in latest), np.zeros(len(self._settings.classes)))
 
     @property
     def moving(self) -> bool:

@@ -75,19 +75,33 @@ class Auto(Strategy):
 
         doubt = 1.001 - scores.margin
         bonus = doubt**DOUBT_POWER * (1 + CONTENTION_BONUS * scores.contended)
+        want, scarcity = self._want_of_costly_labels(learner, scores)
+        bonus *= scarcity**want
         age = np.arange(len(events))
         sure = (0.01 + scores.margin) * (age < len(recent))
         picks = []
         for explore in exploring:
             reason: Reason = "agreement" if explore else "uncertain"
             if not explore:
-                row = posterior.take(posterior.gains(doubt) * bonus)
+                row = posterior.take(posterior.gains(doubt) ** (1 - want) * bonus)
             elif testing:
                 row = posterior.take(sure * 0.95**age)
             else:  # a new class, or a region where both views are wrong, is sure but unfamiliar
                 row = posterior.take(sure * posterior.variances)
             picks.append(Pick(events[row], "contention" if scores.contended[row] else reason))
         return picks
+
+    def _want_of_costly_labels(self, learner: Learner, scores: Scores) -> tuple[float, Floats]:
+        """How short of labels a costly class is, from 0 to 1; and each event's promise of one.
+
+        Such a class lies away from the typical events, so while it is short they count for less.
+        """
+        costs = np.array(self.settings.miss_costs)
+        if costs.min() == costs.max():
+            return 0.0, np.ones(len(scores.margin))
+        counts = learner.count_labels() + 0.5
+        want = 1 - 2 * counts[costs > costs.min()].min() / counts.mean()
+        return max(0.0, want), scores.probabilities @ (1 / counts)
 
     def _shortlist(self, pool: Sequence[Event], learner: Learner, size: int) -> list[Event]:
         """The most doubtful events, found without scoring the whole pool for each answer."""
