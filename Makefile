@@ -6,7 +6,8 @@ COMPILE := $(UV) pip compile -q pyproject.toml --all-extras --universal --python
 	--no-header --no-annotate
 
 .PHONY: demo install test lint format pins reference broker dashboard test-image test-label-studio \
-	bench-labels bench-crowd bench-audit bench-papers bench-faults bench-speed bench-scale bench-fuzz
+	bench-labels bench-crowd bench-audit bench-papers bench-faults bench-speed bench-scale \
+	bench-interfaces bench-fuzz
 
 demo: install
 	$(BIN)/streamal demo
@@ -47,13 +48,13 @@ test-label-studio: .venv/.dev
 	$(BIN)/pytest tests/labellers/label_studio_check.py
 
 bench-labels: .venv/.bench
-	$(BIN)/python -m benchmarks.labels $(DATA)/views
+	$(BIN)/python -m benchmarks.labels $(DATA)/views $(ARGS)
 
 bench-crowd: .venv/.bench
 	$(BIN)/python -m benchmarks.crowd $(DATA)/crowd
 
-bench-scale: .venv/.bench
-	$(BIN)/python -m benchmarks.speed.scale $(ARGS)
+bench-scale bench-interfaces: bench-%: .venv/.bench
+	$(BIN)/python -m benchmarks.speed.$* $(ARGS)
 
 bench-audit bench-papers bench-faults bench-speed bench-fuzz: bench-%: .venv/.bench
 	$(BIN)/python -m benchmarks.$* $(ARGS)

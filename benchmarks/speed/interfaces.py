@@ -1,6 +1,4 @@
-"""Time `--help`, `replay`, `predict` and the Python API, on made-up files of two sizes.
-
-    python benchmarks/replay_speed.py [--rows 10000] [--cases numbers,csv,text]
+"""Time each command and the Python API, on made-up inputs of two sizes.
 
 Times are CPU seconds of the whole process, start-up included. Memory is its peak.
 """
@@ -19,9 +17,12 @@ from statistics import median
 from typing import Any
 
 BUDGET = 400
+LABELS = (100, 100_000)
+WRITE = ("-m", "benchmarks.speed.interfaces", "--write")
+HEAVY = {"long-text", "wide"}  # their files get a fifth of the rows
 # name: the kind of file, and the arguments of its stream
 CASES: dict[str, tuple[str, dict[str, Any]]] = {
-    "numbers": ("jsonl", {"features": 20}),
+    "numbers": ("jsonl", {"features": 5}),
     "csv": ("csv", {"features": 20}),
     "text": ("jsonl", {"words": 40}),
     "long-text": ("jsonl", {"words": 1000, "telling": 0.02}),
@@ -30,10 +31,12 @@ CASES: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-def measure(*words: object) -> tuple[float, float]:
+def measure(*words: object, environment: dict[str, str] | None = None) -> tuple[float, float]:
     """A command's CPU seconds and peak megabytes."""
     command = [sys.executable, *map(str, words)]
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    child = subprocess.Popen(
+        command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(child.pid, 0)
     if status:
         sys.exit(f"failed: {' '.join(command)}")
@@ -64,7 +67,7 @@ def time_files(case: str, rows: int) -> None:
     with tempfile.TemporaryDirectory() as name:
         file, out = Path(name) / "rows", Path(name) / "out"
         # In another process, because a child's peak memory starts from its parent's.
-        measure(__file__, "--cases", case, "--rows", rows, "--write", file)
+        measure(*WRITE, file, "--cases", case, "--rows", rows)
         replay = measure("-m", "streamal", "replay", file, "--budget", BUDGET, "--out", out)
         predict = measure("-m", "streamal", "predict", out / "model.npz", file)
     figures = "replay {:5.1f} s {:4.0f} MB   predict {:5.1f} s {:4.0f} MB".format(*replay, *predict)
@@ -95,10 +98,38 @@ def time_api(case: str, events: int) -> None:
     print(f"{case:10}Python, each event, learning from 1% included:   {'   '.join(figures)}")
 
 
+def time_service(broker: str, labels: int) -> None:
+    """Import, start on the imported labels, export, and restart from the checkpoint."""
+    from tests.service.daemon import Replica, variables
+
+    service = variables(broker, f"interfaces-{labels}", classes=["no", "yes"])
+
+    def command(*words: object) -> str:
+        started = time.monotonic()
+        megabytes = measure("-m", "streamal", *words, environment=os.environ | service)[1]
+        return f"{time.monotonic() - started:.1f} s {megabytes:.0f} MB"
+
+    with tempfile.TemporaryDirectory() as name:
+        file = Path(name) / "rows"
+        measure(*WRITE, file, "--cases", "numbers", "--rows", labels)
+        figures = {"import": command("import", file)}
+        for start in ("first start", "restart"):
+            started, replica = time.monotonic(), Replica(Path(name) / "log", service)
+            try:
+                replica.reaches("labelled_events", labels)
+                replica.reaches("model_version", 1)
+                figures[start] = f"{time.monotonic() - started:.1f} s"
+            finally:
+                replica.stop()
+        figures["export labels"] = command("export", "labels")
+        figures["export model"] = command("export", "model", Path(name) / "model.npz")
+    print(f"{labels:,} labels, by the clock: {figures}", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000, help="the smaller size")
-    parser.add_argument("--cases", default="numbers,csv,text", help=f"of {', '.join(CASES)}")
+    parser.add_argument("--cases", default=",".join([*CASES, "service"]))
     parser.add_argument("--write", type=Path, help=argparse.SUPPRESS)
     args = parser.parse_args()
     cases = args.cases.split(",")
@@ -106,12 +137,19 @@ def main() -> None:
         write(cases[0], args.rows, args.write)
         return
     print(f"--help {median(measure('-m', 'streamal', '--help')[0] for _ in range(5)):.2f} s")
-    for case in cases:
-        time_files(case, args.rows)
-        time_files(case, 10 * args.rows)
-    for case in cases:
+    sizes = {case: args.rows // (5 if case in HEAVY else 1) for case in cases if case in CASES}
+    for case, rows in sizes.items():
+        time_files(case, rows)
+        time_files(case, 10 * rows)
+    if "service" in cases:
+        from tests.broker import Cluster
+
+        with Cluster() as cluster:
+            for labels in LABELS:
+                time_service(cluster.bootstrap_servers, labels)
+    for case, rows in sizes.items():  # last, since it makes this process large
         if CASES[case][0] == "jsonl":
-            time_api(case, args.rows)
+            time_api(case, rows)
 
 
 if __name__ == "__main__":
