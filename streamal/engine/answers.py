@@ -55,11 +55,10 @@ def make_vote(
     outcome: Outcome
     if earlier:
         asked_at = request.at if request else now
-        if earlier.label == (label and book.translate(label, asked_at)[0]):
-            # Unasked, the same word is news if its class has been split since.
-            split_since = any(change.at > earlier.at for change in book.class_changes)
-            if request or earlier.counted or not split_since or label not in book.classes:
-                return None
+        # Unasked, the same word is news once the first has been withdrawn or set aside.
+        renewed = request is None and not earlier.counted and label in book.classes
+        if earlier.label == (label and book.translate(label, asked_at)[0]) and not renewed:
+            return None
         outcome = "corrected"
     elif request is None:
         if label is None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from itertools import islice
 
 from streamal.audit.outputs import Plan
 from streamal.engine.desk import Desk
@@ -123,9 +124,9 @@ class Buyer:
             self._request_again(event_id, now)
         # Every other request at most, so that learning from new events goes on.
         wanted = (limit - book.spent + book.spent % 2) // 2
-        if wanted and book.set_aside:
-            for event_id in [key for key in book.set_aside if not book.cases[key].awaited][:wanted]:
-                self._request_again(event_id, now)
+        idle = (key for key in book.set_aside if not book.cases[key].awaited)
+        for event_id in list(islice(idle, wanted)):
+            self._request_again(event_id, now)
 
     def _train(self, limit: int, now: float) -> None:
         book, desk = self._book, self._desk
@@ -151,8 +152,9 @@ class Buyer:
 
     def _request_again(self, event_id: str, now: float) -> None:
         desk = self._desk
-        if not desk.has_example(event_id):  # the examples topic has lost it
-            desk.jury.drop(event_id)
+        # The examples topic may have lost it, or the settings may no longer allow its fields.
+        if not (desk.has_example(event_id) and desk.fields.to_ask(desk.example(event_id))):
+            desk.jury.close(event_id)
             desk.seconds.pop(event_id, None)
             self._book.set_aside.pop(event_id, None)
             return

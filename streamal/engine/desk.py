@@ -1,13 +1,13 @@
 """The trainer's desk: the book, and everything that is derived from it, kept in step."""
 
 import dataclasses
-from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
 
 from streamal.audit.auditor import Auditor
 from streamal.engine.book import Book, OrderedSet
+from streamal.engine.fields import Fields
 from streamal.engine.ledger import Drawn, Drifted, Entry, Erased, Named, Requested, Settled
 from streamal.engine.outputs import Notice, Ready
 from streamal.engine.stored import decode_example, encode_example
@@ -29,19 +29,22 @@ class Desk:
         self.settings, self.book, self.ready = settings, book, Ready()
         self.jury, self.auditor, self.learner = Jury(settings), Auditor(settings), Learner(settings)
         self.strategy = make_strategy(settings, np.random.default_rng([settings.seed, 2]))
+        self.fields = Fields(settings)
         self.model: Model | None = None
         self.taught: OrderedSet = {}
         self.seconds: OrderedSet = {}  # audited events whose second answer can now be asked
         self._examples = examples
         self._indices = {name: index for index, name in enumerate(settings.classes)}
         self._touched: OrderedSet = {}
+        self._mended: OrderedSet = {}  # events that had votes, and now have their content back
 
     def restore(self, sample: list[Event]) -> None:
         """Tell the jury, the audit, the learner and the strategy what the book holds."""
         book = self.book
         if book.views:
             self._name_views(book.views)
-        self.learner.observe([e for e in map(self._rename, sample) if e.id not in book.cases], [])
+        events = (self.fields.to_ask(self._rename(event)) for event in sample)
+        self.learner.observe([e for e in events if e and e.id not in book.cases], [])
         for event_id, case in book.cases.items():
             if case.reason:
                 self.strategy.bought(event_id, case.reason, case.stage)
@@ -93,6 +96,8 @@ class Desk:
         """Keep an event's content, unless we have it. Votes refer to what was stored first."""
         if event.id not in self._examples:
             self._examples[event.id] = self.ready.examples[event.id] = encode_example(event)
+            if (case := self.book.cases.get(event.id)) and case.ballots:
+                self._mended[event.id] = None
 
     def hear(self) -> None:
         """Pass the cases that have changed to the jury and the audit."""
@@ -114,7 +119,8 @@ class Desk:
     def teach(self) -> None:
         """Give the learner the labels that have moved."""
         self.hear()
-        for event_id in self.jury.changed():
+        changed, self._mended = dict.fromkeys(self.jury.changed()) | self._mended, {}
+        for event_id in changed:
             case, target = self.book.cases[event_id], self.jury.target(event_id)
             verdict = self.jury.verdict(event_id)
             if verdict and self.settings.classes[verdict.label] != case.settled:
@@ -147,22 +153,27 @@ class Desk:
             self.ready.model = self.model
 
     def settle(self, now: float, *, last_call: bool) -> None:
-        """Publish the labels that no answer is awaited for."""
+        """Publish the labels that no answer is awaited for, and replace any that is now wrong."""
         self.hear()
         labels = self.ready.labels
-        quiet = (key for key in self.book.unsettled if not self.book.cases[key].awaited)
         done: dict[str, str | None] = {}
-        for event_id in islice(quiet, LABELS_PER_STEP):
+        for event_id in self.book.unsettled:
+            if len(done) == LABELS_PER_STEP:
+                break
             case, verdict = self.book.cases[event_id], self.jury.verdict(event_id)
             if verdict is None:
-                done[event_id] = None
                 if case.settled is not None:
-                    labels[event_id] = None
+                    done[event_id] = labels[event_id] = None
+                elif not case.awaited:
+                    done[event_id] = None
                 continue
+            name = self.settings.classes[verdict.label]
+            wrong = case.settled not in (None, name)
             # A repeat that the budget never gets to must not hold a paid label back for ever.
             overdue = now - max(b.at for b in case.ballots) >= self.settings.request_ttl
-            if (verdict.settled and event_id not in self.seconds) or overdue or last_call:
-                name = done[event_id] = self.settings.classes[verdict.label]
+            given_up = (overdue or last_call) and not case.awaited
+            if (verdict.settled and event_id not in self.seconds) or wrong or given_up:
+                done[event_id] = name
                 ambiguous = verdict.ambiguous or not verdict.settled
                 confidence = round(verdict.confidence, 4)
                 labels[event_id] = SettledLabel(

@@ -18,7 +18,8 @@ class Intake:
     def __init__(self, desk: Desk) -> None:
         self._desk, self._book = desk, desk.book
         self._namings: Counter[tuple[str, ...]] = Counter()
-        self.moved: dict[str, int] = {}  # marks that are not in the ledger yet
+        # Marks that may not be in the ledger yet. A checkpoint can run ahead of it too.
+        self.moved = desk.book.marks.copy()
 
     def receive(self, summary: Summary, now: float) -> None:
         """Count a summary's events, and pass its sample and candidates on."""
@@ -33,13 +34,15 @@ class Intake:
         for event in (*events, *summary.candidates):
             event.position = start + int(event.position * fresh)
         self.name_views(events, now)
-        sample = [sighting for sighting in summary.sample if self._usable(sighting.event)]
-        candidates = [event for event in summary.candidates if self._usable(event)]
+        sample = [
+            Sighting(usable, sighting.weight * fresh, sighting.guess)
+            for sighting in summary.sample
+            if (usable := self._usable(sighting.event))
+        ]
+        candidates = [event for event in map(self._usable, summary.candidates) if event]
         desk.learner.observe([sighting.event for sighting in sample], candidates)
         if summary.classes != desk.settings.classes:
             return
-        if fresh < 1:
-            sample = [Sighting(s.event, s.weight * fresh, s.guess) for s in sample]
         desk.auditor.offer(sample)
         if desk.learner.watch(summary.compared, summary.contended):
             self.drifted("the contention rate", now)
@@ -71,9 +74,11 @@ class Intake:
         """Whether the event's views are the service's."""
         return all(name in (self._book.views or ()) for name in event.views)
 
-    def _usable(self, event: Event) -> bool:
+    def _usable(self, event: Event) -> Event | None:
         # A known id is never bought again, and its prediction may owe something to its label.
-        return event.id not in self._book.cases and self.fits(event)
+        if event.id in self._book.cases or not self.fits(event):
+            return None
+        return self._desk.fields.to_ask(event)
 
     def _count(self, span: Span) -> int:
         """The events past the high-water mark, rounded down."""

@@ -86,7 +86,8 @@ class Trainer:
                 raise RecordError("unknown_request", f"no request has id {answer.request_id!r:.80}")
             self._vote(request, labeller, label, now)
         elif answer.event is not None:
-            event = self._reader.from_object(answer.event, str(answer.event_id or ""))
+            given_id = "" if answer.event_id is None else str(answer.event_id)
+            event = self._reader.from_object(answer.event, given_id)
             event.id = event.id or content_id(event)
             self._free_label(event, labeller, label, now)
         elif answer.event_id is None:
@@ -157,7 +158,7 @@ class Trainer:
                 self.settings.classes,
                 entry.exclude,
                 datetime.fromtimestamp(int(entry.expires_at), UTC),
-                readable(self._desk.example(entry.event_id)),
+                readable(self._desk.fields.narrow(self._desk.example(entry.event_id))),
             )
             for entry in paid
             if entry.expires_at > now and self._desk.has_example(entry.event_id)
@@ -217,15 +218,15 @@ class Trainer:
         case = self.book.cases.get(event.id)
         if case and case.erased:
             raise RecordError("unknown_event", f"the event {event.id!r:.80} was erased")
-        if label is None and case is None:
+        if label is None and not (case and case.ballot(labeller, 0)):
             raise RecordError("bad_answer", "a skip needs a request_id")
         self._intake.name_views([event], now)
         if not self._intake.fits(event):
             known = [name for name in self.book.views or () if name]
             raise RecordError("unknown_view", f"the event's views are not {known}")
         event.position = self.book.events
-        self._vote(event.id, labeller, label, now)
         self._desk.store(event)
+        self._vote(event.id, labeller, label, now)
 
     def _vote(
         self, about: ledger.Requested | str, labeller: str | None, label: str | None, now: float

@@ -88,6 +88,11 @@ class Jury:
         for table in (self._cases, self._worth, *sets):
             table.pop(event_id, None)
 
+    def close(self, event_id: str) -> None:
+        """Make do with an event's votes, since it cannot be asked about again."""
+        if case := self._cases.get(event_id):
+            case.closed, self._stale[event_id] = True, None
+
     def review(self, held_out: Mapping[str, Floats]) -> None:
         """Take the model's predictions, each made without that event's own label."""
         if not self._adapts:

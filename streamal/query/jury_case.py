@@ -43,6 +43,7 @@ class Case:
         "asked",
         "awaited",
         "ballots",
+        "closed",
         "finding",
         "labels",
         "prediction",
@@ -75,6 +76,7 @@ class Case:
         self.ruling = rulings[-1] if rulings else NO_CLASS
         self.prediction: Floats | None = None  # the model's, made without this label
         self.finding = NO_FINDING
+        self.closed = False
 
     @property
     def open(self) -> bool:
@@ -83,7 +85,8 @@ class Case:
         An event that nobody could label is dropped, as a new one costs the same. A label that
         somebody volunteered is not second-guessed with money.
         """
-        return bool(self.labels) and self.ruling == NO_CLASS and not self.volunteered
+        decided = self.ruling != NO_CLASS or self.volunteered or self.closed
+        return bool(self.labels) and not decided
 
     @property
     def opinions(self) -> int:

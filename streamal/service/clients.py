@@ -190,7 +190,7 @@ def _connect(client: Callable[..., Any], settings: Settings, options: dict[str, 
 
 
 def _security(kafka: KafkaSettings) -> dict[str, Any]:
-    """Files are read for each new client, so a rotated secret needs no restart."""
+    """Files are read for each new client. One that exists keeps the secret that it began with."""
     return {
         "security_protocol": kafka.security_protocol,
         "ssl_context": _tls_context(kafka) if "SSL" in kafka.security_protocol else None,

@@ -1,5 +1,6 @@
 import pytest
 
+from streamal.engine import desk
 from streamal.engine.answers import read_answer
 from streamal.engine.inputs import ForgetEvent, ForgetLabeller, ImportLabel, Pause, Resume
 from streamal.engine.ledger import Voted, decode_entry
@@ -169,3 +170,85 @@ def test_a_withdrawn_labellers_votes_stop_counting_and_their_events_are_asked_ag
     assert set(rig.labels) == {request.event_id for request in (early, *others)}
     again = [r for r in rig.feed(50) if r.reason == "repeat"]
     assert [(r.event_id, r.round) for r in again] == [(late.event_id, 2)]
+
+
+def test_a_withdrawn_label_leaves_the_labels_topic_while_it_is_asked_again(rig):
+    request = rig.feed(50)[0]
+    rig.answer(request, labeller="bob")
+    rig.step()
+    rig.trainer.command(ForgetLabeller("bob"), rig.now)
+    assert request.event_id in [again.event_id for again in rig.feed(50)]
+    assert not rig.labels
+
+
+def test_a_trusted_label_does_not_wait_for_an_open_request():
+    rig = Rig(trusted_labellers=["lead"])
+    request = rig.feed(50)[0]
+    rig.trainer.answer(Answer("spam", event_id=request.event_id, labeller="lead"), rig.now)
+    rig.step()
+    assert rig.labels[request.event_id].label == "spam"
+
+
+def test_labels_that_wait_for_a_repeat_hold_no_others_back(monkeypatch):
+    monkeypatch.setattr(desk, "LABELS_PER_STEP", 3)
+    rig = Rig(repeats="certified", audit_share=0)
+    for request in rig.feed(50):
+        rig.answer(request, labeller=None)
+    rig.trainer.command(Pause(), rig.now)
+    for event in rig.events(4):
+        rig.trainer.command(ImportLabel(event, "ham"), rig.now)
+    rig.step()
+    assert len(rig.labels) == 3
+    rig.step()
+    assert len(rig.labels) == 4
+
+
+def test_a_mended_file_can_be_imported_after_its_labeller_is_withdrawn(rig):
+    events = rig.events(2)
+    for event in events:
+        rig.trainer.command(ImportLabel(event, "ham", "file"), rig.now)
+    rig.step()
+    rig.trainer.command(ForgetLabeller("file"), rig.now)
+    rig.step()
+    for event, label in 2 * list(zip(events, ["ham", "spam"], strict=True)):
+        rig.trainer.command(ImportLabel(event, label, "file"), rig.now)
+    assert len(votes(rig)) == 4
+    assert [rig.labels[event.id].label for event in events] == ["ham", "spam"]
+    assert "repeat" not in [request.reason for request in rig.feed(50)]
+
+
+def test_a_withdrawn_answer_that_is_delivered_again_stays_withdrawn(rig):
+    request = rig.feed(50)[0]
+    rig.answer(request, labeller="bob")
+    rig.trainer.command(ForgetLabeller("bob"), rig.now)
+    rig.answer(request, labeller="bob")
+    assert len(votes(rig)) == 1
+    assert not rig.labels
+
+
+def test_zero_is_an_event_id(rig):
+    rig.trainer.answer(Answer("ham", event_id=0, event={"views": {"left": [1]}}), rig.now)
+    rig.step()
+    assert list(rig.labels) == ["0"]
+
+
+def test_a_paid_label_is_published_though_its_example_is_lost():
+    rig = Rig(repeats="certified", audit_share=0)
+    request = rig.feed(50)[0]
+    rig.answer(request, "spam", None)
+    rig.step()
+    rig.examples.clear()
+    rig.restart()
+    assert request.event_id not in [again.event_id for again in rig.feed(50)]
+    assert rig.labels[request.event_id].label == "spam"
+
+
+def test_importing_again_mends_a_lost_example(rig):
+    command = ImportLabel(rig.events(1)[0], "ham")
+    rig.trainer.command(command, rig.now)
+    rig.step()
+    rig.examples.clear()
+    rig.restart()
+    rig.trainer.command(command, rig.now)
+    assert len(votes(rig)) == 1
+    assert rig.trainer.status(rig.now).labels == 1

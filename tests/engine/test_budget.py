@@ -3,6 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from streamal.engine.inputs import Resume
 from tests.engine.rig import DAY, START, Rig
 
 
@@ -109,3 +110,20 @@ def test_a_changed_share_applies_to_the_events_from_then_on():
     rig.restart(budget="10%")
     rig.run(1, size=100)
     assert rig.book.spent == 20 + 10
+
+
+def test_events_that_only_a_checkpoint_had_counted_earn_nothing_twice():
+    rig = plain(budget="10%")
+    rig.feed(2)
+    events = rig.events(5)
+    rig.trainer.receive(rig.summarise(events), rig.now)
+    rig.step()
+    rig.save_checkpoint()
+    rig.restart()
+    rig.trainer.command(Resume(), rig.now)
+    rig.step()
+    rig.checkpoint, rig.offset = (None, 0), 2
+    rig.restart()
+    rig.trainer.receive(rig.summarise(events), rig.now)
+    rig.step()
+    assert (rig.book.events, rig.book.spent) == (7, 0)

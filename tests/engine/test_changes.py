@@ -71,6 +71,22 @@ def test_a_split_class_is_asked_again_once(rig):
     assert labels(rig) == after
 
 
+def test_a_renamed_class_reaches_the_labels_topic_while_a_repeat_is_open():
+    rig = Rig(repeats="off", audit_share=0)
+    request = rig.feed(50)[0]
+    rig.answer(request, "spam", None)
+    rig.step()
+    rig.restart(repeats="certified", classes=["ham", "junk"], changed_classes={"spam": "junk"})
+    assert request.event_id in [again.event_id for again in rig.feed(50)]
+    assert labels(rig) == {request.event_id: "junk"}
+
+
+def test_a_dropped_class_takes_only_its_own_labels(rig):
+    ham = {key: label for key, label in labels(rig).items() if label == "ham"}
+    rig.restart(classes=["ham", "eggs"], changed_classes={"spam": []})
+    assert labels(rig) == ham
+
+
 def test_a_renamed_view_keeps_its_examples(rig):
     count = len(labels(rig))
     with pytest.raises(SettingsError, match=r'\[renamed_views\], write "left" = "west"'):
