@@ -1,11 +1,13 @@
 """The book: what the ledger adds up to. Only `apply` changes it, so a restore rebuilds it whole."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from streamal.engine import ledger
 from streamal.engine.cases import Ballot, Case
 from streamal.engine.ledger import Configured, Entry, Requested, Voted
 from streamal.errors import StreamalError
+from streamal.records import NO_CLASS
 
 MAX_DRAWS = 12_000  # more than the audit holds
 
@@ -102,10 +104,7 @@ class Book(Struct):
             case ledger.Opened():
                 self._open(entry)
             case ledger.Named():
-                self.views = entry.views
-                earlier = self.renamed_views.items()
-                aliases = {old: entry.renamed.get(new, new) for old, new in earlier} | entry.renamed
-                self.renamed_views = {k: v for k, v in aliases.items() if k not in entry.views}
+                self._name(entry)
             case ledger.Paused():
                 self.paused = entry.paused
             case ledger.Stopped():
@@ -137,6 +136,19 @@ class Book(Struct):
                 f"{ledger.FORMAT}: upgrade streamal"
             )
         self.ledger_id, self.source = entry.ledger_id, entry.source
+
+    def _name(self, entry: ledger.Named) -> None:
+        # A guess lists the views in the order of their names, which may have changed.
+        before = [entry.renamed.get(name, name) for name in self.views or ("", "")]
+        for index, drawn in enumerate(self.draws):
+            labels = dict(zip(before, drawn.draw.guess.views, strict=True))
+            views = tuple(labels.get(name, NO_CLASS) for name in entry.views)
+            draw = replace(drawn.draw, guess=replace(drawn.draw.guess, views=views))
+            self.draws[index] = replace(drawn, draw=draw)
+        self.views = entry.views
+        earlier = self.renamed_views.items()
+        aliases = {old: entry.renamed.get(new, new) for old, new in earlier} | entry.renamed
+        self.renamed_views = {k: v for k, v in aliases.items() if k not in entry.views}
 
     def _request(self, entry: Requested) -> list[str]:
         self.requests[entry.request_id] = entry

@@ -41,17 +41,12 @@ class Desk:
     def restore(self, sample: list[Event]) -> None:
         """Tell the jury, the audit, the learner and the strategy what the book holds."""
         book = self.book
-        if book.views:
-            self._name_views(book.views)
+        self._name_views(book.views or ("", ""))
         events = (self.fields.to_ask(self._rename(event)) for event in sample)
         self.learner.observe([e for e in events if e and e.id not in book.cases], [])
         for event_id, case in book.cases.items():
             if case.reason:
                 self.strategy.bought(event_id, case.reason, case.stage)
-        for drawn in book.draws:
-            self.auditor.record(drawn.event_id, drawn.draw)
-        for position in book.drifts:
-            self.auditor.restart(position)
         self._touched = dict.fromkeys(book.cases)
         self.teach()
         for position in book.drifts:
@@ -183,8 +178,15 @@ class Desk:
             self.record(Settled(now, done))
 
     def _name_views(self, views: tuple[str, str]) -> None:
+        """The audit is rebuilt, since the guesses that it holds follow the views' order."""
         self.learner.name_views(views)
+        self.auditor = Auditor(self.settings)
         self.auditor.name_views(views)
+        for drawn in self.book.draws:
+            self.auditor.record(drawn.event_id, drawn.draw)
+            self._touched[drawn.event_id] = None
+        for position in self.book.drifts:
+            self.auditor.restart(position)
 
     def _rename(self, event: Event) -> Event:
         if renamed := self.book.renamed_views:

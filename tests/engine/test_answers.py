@@ -113,11 +113,15 @@ def test_labels_are_understood_and_never_confused(label, meant):
         ('{"event": {"views": {"left": [1]}}, "label": null}', "bad_answer"),
         ('{"event": {"views": {"third": [1]}}, "label": "ham"}', "unknown_view"),
         ('{"label": "ham"}', "bad_answer"),
+        ('{"event_id": "EVENT", "label": null}', "bad_answer"),
+        ('{"event": {"id": "EVENT", "views": {"left": [1]}}, "label": null}', "bad_answer"),
+        ('{"request_id": "ID", "label": "ham", "labeller": "LONG"}', "bad_answer"),
         ("ham", "not_json"),
     ],
 )
 def test_an_unusable_answer_names_its_cause_and_changes_nothing(rig, raw, cause):
     request = rig.feed(50)[0]
+    raw = raw.replace("EVENT", request.event_id).replace("LONG", 2000 * "x")
     with pytest.raises(RecordError) as error:
         rig.trainer.answer(read_answer(raw.replace("ID", request.request_id).encode()), rig.now)
     assert error.value.cause == cause

@@ -36,6 +36,7 @@ def test_a_total_alone_implies_five_percent_of_the_events():
     rig.run(10, size=100)
     assert rig.book.spent == 30
     assert rig.trainer.status(rig.now).remaining == 0
+    assert rig.notices.count("budget_spent") == 1
 
 
 def test_a_summary_that_is_read_again_with_other_bounds_earns_nothing_twice():
@@ -92,6 +93,7 @@ def test_pending_requests_are_capped_and_expiry_makes_room():
     assert rig.book.spent == 30
     assert len(rig.step(3600)) == 30
     assert rig.trainer.status(rig.now).pending == 30
+    assert rig.notices.count("requests_expired") == 1
 
 
 @pytest.mark.parametrize(("budget", "spent"), [(["10", "10%"], 20), (["35", "10%"], 35)])

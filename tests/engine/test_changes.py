@@ -51,6 +51,19 @@ def test_a_renamed_class_maps_old_labels_and_late_answers(rig):
     assert labels(rig) == renamed | {late.event_id: "junk"}
 
 
+def test_a_class_that_is_only_respelt_needs_no_mapping(rig):
+    before = labels(rig)
+    rig.restart(classes=["Ham", "Spam"])
+    assert labels(rig) == {key: label.title() for key, label in before.items()}
+
+
+def test_classes_may_change_freely_before_the_first_request():
+    rig = Rig()
+    rig.step()
+    rig.restart(classes=["keep", "return"])
+    assert rig.feed(50)[0].classes == ("keep", "return")
+
+
 def test_merged_classes_keep_their_labels(rig):
     before = labels(rig)
     rig.restart(classes=["mail", "post"], changed_classes={"ham": "mail", "spam": "mail"})
@@ -101,6 +114,11 @@ def test_a_renamed_view_keeps_its_examples(rig):
     assert rig.trainer.model.score(probes).labels.tolist() == [0, 1]
 
 
+def test_a_view_cannot_take_the_others_name(rig):
+    with pytest.raises(SettingsError, match="the other view's name"):
+        rig.restart(renamed_views={"left": "right"})
+
+
 def test_another_services_ledger_is_refused():
     entries = Trainer(settings(), START, source="reviews").step(START).entries
     with pytest.raises(SettingsError, match="give each service its own name"):
@@ -129,3 +147,33 @@ def test_an_idle_trainer_writes_nothing(rig):
     for _ in range(5):
         rig.step(3600)
     assert [decode_entry(raw) for raw in rig.ledger[size:]] == []
+
+
+def view_errors(rig):
+    return {name: e.estimate for name, e in rig.trainer.status(rig.now).audit.error.items()}
+
+
+def test_a_renamed_view_keeps_its_own_audit():
+    rig = Rig(repeats="off", audit_share=0.8, budget="20%")
+    rig.run(10)
+    before = view_errors(rig)
+    assert before["left"] != before["right"]
+    rig.restart(renamed_views={"left": "west"})
+    rig.step()
+    before["west"] = before.pop("left")
+    assert view_errors(rig) == before
+
+
+def test_a_view_that_turns_up_late_does_not_inherit_the_others_audit():
+    rig = Rig(repeats="off", audit_share=0.8, budget="20%")
+    rig.view_names = ["right"]
+    rig.run(5)
+    before = view_errors(rig)
+    assert set(before) == {"combined", "right"}
+    rig.view_names = ["left", "right"]
+    rig.trainer.receive(rig.summarise(rig.events(1)), rig.now)
+    rig.step()
+    assert rig.book.views == ("left", "right")
+    assert view_errors(rig) == before
+    rig.restart()
+    assert view_errors(rig) == before

@@ -70,6 +70,15 @@ def test_what_a_newer_release_wrote_is_refused():
         restore_book(zlib.compress(newer(zlib.decompress(CHECKPOINT))), [])
 
 
+def test_a_record_that_is_cut_short_is_explained():
+    with pytest.raises(StreamalError, match="cannot read"):
+        decode_entry(LEDGER[0][:-5])
+    with pytest.raises(StreamalError, match="cannot be read"):
+        decode_example(EXAMPLES[0][:-5])
+    with pytest.raises(CheckpointError, match="cannot be read"):
+        restore_book(CHECKPOINT[:-5], [])
+
+
 def test_a_ledger_that_has_lost_its_start_is_refused():
     with pytest.raises(StreamalError, match="lost its first records"):
         restore_book(None, map(decode_entry, LEDGER[5:]))
