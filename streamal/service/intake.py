@@ -119,7 +119,8 @@ class Intake:
         if isinstance(command, ForgetEvent | ForgetLabeller) and self._held != place:
             # It must also reach the answers that were sent before it, so those go first.
             answers = [p for p, role in self._roles.items() if role == "answers"]
-            self._due |= self._consumer.end_offsets(answers) | {partition: record.offset + 1}
+            self._due |= self._consumer.end_offsets(answers)
+            self._due[partition] = max(self._due[partition], record.offset + 1)
             if not self._answers_are_in():
                 self._held = place
                 self._consumer.seek(*place)

@@ -5,8 +5,11 @@ import zlib
 
 from kafka import TopicPartition
 
+from streamal.engine.inputs import ForgetEvent, ImportLabel, Pause
+from streamal.records import Event
 from streamal.service.archive import Archive
 from streamal.service.clients import Writer, make_admin
+from streamal.service.commands import send_commands
 from streamal.service.topics import ensure_topics
 from tests.programs import wait_for
 from tests.service.plain import (
@@ -96,6 +99,19 @@ def test_commands_sent_while_no_trainer_runs_come_before_any_spending(broker, na
     assert replica.metric("label_requests_total") == 5
     assert "Resumed" in command("resume", "--wait", "100")
     replica.reaches("label_requests_total", 6)
+
+
+def test_a_queued_pause_holds_behind_a_forget_and_a_long_import(broker, name, settings, start):
+    replica = start(budget="5").ready()
+    send_events(broker, name, range(400))
+    open_requests(broker, name, replica, 5)
+    replica.stop()
+
+    imports = 6000 * [ImportLabel(Event(**make_event(1000)), "keep")]
+    send_commands(settings, [ForgetEvent("e1001"), *imports, Pause()])
+    replica = start(budget="50").ready()
+    replica.reaches("paused", 1)
+    assert replica.metric("label_requests_total") == 5
 
 
 def test_forget_erases_an_event_everywhere_and_keeps_its_spend(
