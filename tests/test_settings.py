@@ -55,7 +55,8 @@ def test_flags_override_variables_which_override_the_file(tmp_path, monkeypatch)
         ({"events_topic": "x"}, "nearest known one is 'kafka.events_topic'"),
         ({"kafka": {"budget": 1}}, "unknown setting 'kafka.budget'; .* is 'budget'"),
         ({"classes": ["a", "A "]}, "'a' is there twice"),
-        ({"classes": ["a"]}, "classes: .* at least 2"),
+        ({"classes": ["a"]}, "classes: give at least 2$"),
+        ({"classes": list(range(1001))}, "classes: give at most 1,000$"),
         ({"miss_cost": {"eggs": 2}}, "'eggs' is not one of"),
         ({"views": {"a": ["x"]}}, "exactly two views"),
         ({"views": {"a": ["x:categorical"], "b": ["y"]}}, "did you mean 'x:category'"),
@@ -74,3 +75,12 @@ def test_there_is_no_default_budget_and_a_misspelt_variable_is_an_error(monkeypa
     monkeypatch.setenv("STREAMAL_BUGDET", "5")
     with pytest.raises(SettingsError, match="did you mean STREAMAL_BUDGET"):
         load_settings()
+
+
+def test_a_setting_added_below_the_views_is_named(tmp_path):
+    path = tmp_path / "s.toml"
+    path.write_text('classes = [0, 1]\nbudget = 5\n[views]\nname = ["a"]\nseed = ["b"]\n')
+    assert list(load_settings(path).views) == ["name", "seed"]
+    path.write_text(path.read_text() + 'text_model = "folder"')
+    with pytest.raises(SettingsError, match=r"text_model is below \[views\]"):
+        load_settings(path)

@@ -61,11 +61,20 @@ def variable_name(key: tuple[str, ...]) -> str:
 
 def _read_file(path: Path) -> Tree:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        tree = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise SettingsError(f"cannot read the settings file {path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         raise SettingsError(f"{path} is not valid TOML in UTF-8: {error}") from None
+    # In TOML, a line added at the end of the file belongs to the last table.
+    views = tree.get("views")
+    for key in list(views)[2:] if isinstance(views, dict) else ():
+        if key in Settings.model_fields:
+            raise SettingsError(
+                f"{path}: {key} is below [views], which makes it a third view; "
+                "move it above the first table"
+            )
+    return tree
 
 
 def _read_variables() -> Tree:
@@ -113,5 +122,9 @@ def _explain(error: ErrorDetails) -> str:
         return f"unknown setting {key!r}; the nearest known one is {known[near or 'name']!r}"
     if error["type"] == "missing":
         return f"{key} is not set: put it in the settings file or in {variable_name((key,))}"
+    if error["type"] == "too_short":
+        return f"{key}: give at least {error['ctx']['min_length']}"
+    if error["type"] == "too_long":
+        return f"{key}: give at most {error['ctx']['max_length']:,}"
     message = error["msg"].removeprefix("Value error, ")
     return f"{key}: {message}" if key else message
