@@ -1,6 +1,7 @@
 """The page of `replay --compare`, in a real browser."""
 
 import random
+import re
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from playwright.sync_api import sync_playwright
 from streamal.cli import main
 from streamal.records import Event
 from streamal.replay.compare import findings, script
+from streamal.replay.compare.page import page as page_for
 from streamal.replay.compare.trials import MAX_ROWS, RANDOM, STREAMAL, run_trials
 from streamal.replay.driver import prepare
 from streamal.replay.synthetic import numeric_stream, text_stream
@@ -60,6 +62,7 @@ def test_the_plot_draws_each_method_against_answers_and_money(report):
 
 def test_the_page_gives_the_saving_the_costs_and_the_views(report):
     assert report.locator(".card", has_text="95% interval").count() == 3
+    assert report.locator(".card", has_text=re.compile("saving (shown )?over")).count() == 3
     assert "150.00" in report.locator("tr", has_text="labelling everything").inner_text()
     assert report.get_by_text("the measured expansion").is_visible()
     useless = report.locator(".warning", has_text="useless").all_inner_texts()
@@ -93,6 +96,19 @@ def test_a_method_shows_no_saving_over_itself():
     same = prepare(numeric_stream(300), 12, strategy="random", repeats="off", audit_share=0)
     trials = run_trials(*same, 2, methods=(STREAMAL, RANDOM), references=False)
     assert findings.headline(trials) == "No saving was shown over random labelling"
+
+
+def test_the_page_repeats_neither_a_price_of_one_nor_a_lone_fields_name():
+    rows = [
+        {**row, "views": {name: {"column": text} for name, text in row["views"].items()}}
+        for row in text_stream(300)
+    ]
+    trials = run_trials(*prepare(rows, 12), 2, methods=(STREAMAL,), references=False)
+    html = page_for(trials, {"events": 300, "budget": 12, "audit": {"error": None}}, "rows")
+    assert ">Answers</text>" in html
+    assert ">Cost</text>" not in html
+    assert "<b>title</b>" in html
+    assert "column: " not in html
 
 
 def test_a_large_file_is_sampled_from_its_labelled_rows(monkeypatch):

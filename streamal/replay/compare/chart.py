@@ -72,9 +72,11 @@ class _Plot:
             if value <= self._most and value == round(value):
                 place = {"x": self._x(value), "text_anchor": "middle"}
                 yield tag("text", f"{value:,.0f}", y=BOTTOM + 22, fill=INK, **place)
-                yield tag("text", money(value, price), y=BOTTOM + 44, **place)
+                if price != 1:  # else it would only repeat the answers
+                    yield tag("text", money(value, price), y=BOTTOM + 44, **place)
         yield tag("text", "Answers", x=8, y=BOTTOM + 22, fill=INK)
-        yield tag("text", "Cost", x=8, y=BOTTOM + 44)
+        if price != 1:
+            yield tag("text", "Cost", x=8, y=BOTTOM + 44)
         title = f"{error_name(self._trials)} on held-out rows"
         yield tag("text", title, x=8, y=28, fill=INK, font_size=15, font_weight=600)
 

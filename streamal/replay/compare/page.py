@@ -11,6 +11,7 @@ from streamal.records import Bools, Event
 from streamal.replay.compare import findings
 from streamal.replay.compare.chart import chart, error_name, money
 from streamal.replay.compare.markup import table, tag
+from streamal.replay.compare.saving import Saving
 from streamal.replay.compare.trials import STREAMAL, Trials
 from streamal.replay.summary import interval_text
 from streamal.views.events import readable
@@ -45,10 +46,7 @@ def page(trials: Trials, summary: dict[str, Any], source: str) -> str:
 
 def _opening(trials: Trials, rows: int, source: str) -> Element:
     savings = findings.savings(trials) if findings.has_learnt(trials) else {}
-    cards = [
-        _card(f"{s.ratio:.1f}\u00d7", f"against {method}", findings.bounds_text(s), s.lower > 1)
-        for method, s in savings.items()
-    ]
+    cards = [_saving_card(method, saving) for method, saving in savings.items()]
     reached = f"{trials.errors[STREAMAL][:, -1].mean():.1%}"
     after = f"{error_name(trials).lower()} after {trials.answers[-1]:,} answers"
     cards.append(
@@ -63,6 +61,13 @@ def _opening(trials: Trials, rows: int, source: str) -> Element:
         *(tag("p", text, class_="warning") for text in findings.warnings(trials)),
         *(tag("p", text) for text in findings.verdicts(trials)),
     )
+
+
+def _saving_card(method: str, saving: Saving) -> Element:
+    is_shown = saving.lower > 1
+    title = f"{'saving' if is_shown else 'no saving shown'} over {method}"
+    bounds = findings.bounds_text(saving).replace(" to ", "\u00a0to\u00a0")
+    return _card(f"{saving.ratio:.1f}\u00d7", title, bounds, is_shown)
 
 
 def _card(figure: str, title: str, detail: str, good: bool) -> Element:
@@ -134,7 +139,7 @@ def _contention(trials: Trials) -> list[Element]:
         [_excerpt(trials.shown[row]), *(classes[c] for c in (*scores.view_labels[row], truth[row]))]
         for row in np.flatnonzero(scores.contended)[:_EXAMPLES]
     ]
-    head = ["Rows on which they disagree", *trials.views, "In the file"]
+    head = ["Rows on which they disagree", *trials.views, "Label"]
     return [text, table(head, rows, "examples")] if rows else [text]
 
 
@@ -142,8 +147,11 @@ def _excerpt(event: Event) -> Element:
     parts = readable(event)
     lines = []
     for name, value in list(parts.items())[:4]:
-        fields = value.items() if isinstance(value, dict) else [("", value)]
-        text = "; ".join(f"{key}: " * bool(key) + _plain(item) for key, item in fields)
+        fields = list(value.items()) if isinstance(value, dict) else [("", value)]
+        is_lone_text = len(fields) == 1 and isinstance(fields[0][1], str)
+        text = "; ".join(
+            f"{key}: " * bool(key and not is_lone_text) + _plain(item) for key, item in fields
+        )
         cut = text[:_EXAMPLE_CHARACTERS] + "\u2026" * (len(text) > _EXAMPLE_CHARACTERS)
         lines.append(tag("p", tag("b", name), " ", cut))
     return tag("div", *lines)
