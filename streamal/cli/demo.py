@@ -96,10 +96,9 @@ def _compare(recording: "Recording", settings: "Settings") -> None:
             recording, settings, _SEEDS, methods=methods, references=False, on_progress=done
         )
     print(f"\nError on held-out rows, with the same learner and labellers (mean of {_SEEDS} runs):")
-    points = slice(None, None, 2)
-    print(f"  {'answers':18}" + "".join(f"{n:8}" for n in trials.answers[points]))
+    print(f"  {'answers':18}" + "".join(f"{n:6}" for n in trials.answers))
     for method, errors in trials.errors.items():
-        print(f"  {method:18}" + "".join(f"{e:8.1%}" for e in errors.mean(0)[points]))
+        print(f"  {method:18}" + "".join(f"{e:6.1%}" for e in errors.mean(0)))
     print()
     for line in findings.verdicts(trials) or [findings.headline(trials)]:
         _print(line)

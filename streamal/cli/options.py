@@ -37,6 +37,14 @@ IdField = Annotated[
     str | None,
     typer.Option("--id-field", metavar="FIELD", help="The field that holds the id [default: id]."),
 ]
+TextModel = Annotated[
+    str | None,
+    typer.Option(
+        "--text-model",
+        metavar="NAME",
+        help="A pretrained text model: a Hugging Face name or a folder.",
+    ),
+]
 LabelField = Annotated[
     str, typer.Option("--label-field", metavar="FIELD", help="The field that holds the label.")
 ]
@@ -73,6 +81,11 @@ def parse_views(flags: list[str] | None) -> dict[str, str] | None:
             "give it twice, as in --view title=summary --view body=text,stars", param_hint="--view"
         )
     return views
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 event" or "3,000 events"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def printable(text: str) -> str:

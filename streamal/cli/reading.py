@@ -28,6 +28,7 @@ def read_file(
     skip_bad_rows: bool = False,
     view_names: Sequence[str] = (),
     content_ids: bool = False,
+    needs_labels: bool = False,
     show_progress: bool = True,
 ) -> Iterator["Row"]:
     """Stream the rows of a file."""
@@ -43,7 +44,13 @@ def read_file(
 
     on_bad = leave_out if skip_bad_rows else None
     rows = RowFile(
-        path, settings, label_field, view_names=view_names, content_ids=content_ids, on_bad=on_bad
+        path,
+        settings,
+        label_field,
+        view_names=view_names,
+        content_ids=content_ids,
+        needs_labels=needs_labels,
+        on_bad=on_bad,
     )
     with progress("Reading", rows.file.size_bytes, wanted=show_progress) as done:
         for count, row in enumerate(rows):

@@ -1,5 +1,6 @@
 """`streamal replay`."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +11,7 @@ from streamal.cli.options import (
     IdField,
     LabelField,
     Seed,
+    TextModel,
     Views,
     option,
     parse_views,
@@ -22,11 +24,6 @@ from streamal.cli.reading import SkipBadRows, read_file
 if TYPE_CHECKING:
     from streamal.replay.recording import Recording
     from streamal.settings import Settings
-
-_TEXT_MODEL_HINT = (
-    "the views hold text, so a pretrained model may save labels: "
-    "install streamal[text] and add --text-model Xenova/all-MiniLM-L6-v2"
-)
 
 
 def register(app: typer.Typer) -> None:
@@ -55,9 +52,7 @@ def replay(
     ] = None,
     combiner: Annotated[str | None, option("NAME", "auto, and, or, or beta-test.")] = None,
     repeats: Annotated[str | None, option("NAME", "adaptive, certified, doubling or off.")] = None,
-    text_model: Annotated[
-        str | None, option("NAME", "A pretrained text model: a Hugging Face name or a folder.")
-    ] = None,
+    text_model: TextModel = None,
     answer_delay: Annotated[
         int, option("EVENTS", "Each answer comes this many events late.", min=0)
     ] = 0,
@@ -85,9 +80,8 @@ def replay(
     }
     draft = load_settings(config, flags | UNKNOWN_CLASSES, defaults=NO_BUDGET)
     fit_budget(draft, 1)  # refuse a missing budget before a long read
-    recording = Recording(
-        read_file(file, draft, label_field, skip_bad_rows=skip_bad_rows), str(file)
-    )
+    rows = read_file(file, draft, label_field, skip_bad_rows=skip_bad_rows, needs_labels=True)
+    recording = Recording(rows, str(file))
     settings = settings_for(recording, lambda base: load_settings(config, flags, defaults=base))
     for note in recording.notes():
         say(f"note: {note}")
@@ -99,7 +93,11 @@ def replay(
     if compare:
         _compare(recording, settings, summary, answer_delay, compare_seeds, out)
     if recording.has_text and not settings.text_model:
-        say(f"note: {_TEXT_MODEL_HINT}")
+        install = "" if find_spec("onnxruntime") else "install the extra `text`, and "
+        say(
+            "note: the views hold text, so a pretrained model may save labels: "
+            f"{install}add --text-model Xenova/all-MiniLM-L6-v2"
+        )
 
 
 def _play(

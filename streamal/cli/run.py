@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from streamal.cli.options import BootstrapServers, Config, ServiceName, service_settings
+from streamal.cli.options import BootstrapServers, Config, ServiceName, TextModel, service_settings
 
 
 def register(app: typer.Typer) -> None:
@@ -25,6 +25,7 @@ def run(
         str | None,
         typer.Option(metavar="LIMIT", help='The ceiling on requests: "500/day", "2%" or "2000".'),
     ] = None,
+    text_model: TextModel = None,
     metrics_port: Annotated[
         int | None, typer.Option(metavar="PORT", help="For /metrics, /healthz and /readyz.")
     ] = None,
@@ -48,6 +49,7 @@ def run(
         bootstrap_servers,
         classes=classes,
         budget=budget,
+        text_model=text_model,
         metrics={"port": metrics_port},
     )
     from streamal.service import log, replica

@@ -13,6 +13,7 @@ from streamal.cli.options import (
     LabelField,
     Seed,
     ServiceName,
+    counted,
     option,
     say,
     service_settings,
@@ -59,9 +60,10 @@ def simulate(
 
     defaults = {"classes": ("no", "yes"), "budget": 0}
     settings = service_settings(config, name, bootstrap_servers, defaults=defaults, seed=seed)
-    source = (
-        _recorded(file, settings, label_field, skip_bad_rows) if file else _made_up(settings, text)
-    )
+    if file:
+        source = _recorded(file, settings, label_field, skip_bad_rows, answers)
+    else:
+        source = _made_up(settings, text)
     plan = Plan(rate, events, seconds, noise, answer_seconds, answers, linger)
     simulator = Simulator(settings, source, plan)
     stop = threading.Event()
@@ -71,16 +73,18 @@ def simulate(
     with progress("Simulating", events) as done:
         for _ in simulator.run(stop):
             done(simulator.sent)
-    print(f"Sent {simulator.sent:,} events and {simulator.answered:,} answers.")
+    print(f"Sent {counted(simulator.sent, 'event')} and {counted(simulator.answered, 'answer')}.")
 
 
-def _recorded(file: Path, settings: "Settings", label_field: str, skip_bad_rows: bool) -> "Source":
+def _recorded(
+    file: Path, settings: "Settings", label_field: str, skip_bad_rows: bool, answers: bool
+) -> "Source":
     from streamal.replay.recording import Recording
     from streamal.replay.simulator import Recorded
 
-    rows = read_file(file, settings, label_field, skip_bad_rows=skip_bad_rows)
+    rows = read_file(file, settings, label_field, skip_bad_rows=skip_bad_rows, needs_labels=answers)
     recording = Recording(rows, str(file))
-    for note in recording.notes():
+    for note in recording.notes(of_labels=answers):
         say(f"note: {note}")
     return Recorded(recording, settings)
 

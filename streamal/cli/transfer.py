@@ -18,6 +18,7 @@ from streamal.cli.options import (
     LabelField,
     ServiceName,
     Views,
+    counted,
     parse_views,
     say,
     service_settings,
@@ -88,8 +89,10 @@ def import_labels(
         with progress("Sending", labels.file.size_bytes) as done:
             receipt = send_commands(settings, labels.commands(done))
         counts = ", ".join(f"{label} {count:,}" for label, count in labels.by_class.most_common(10))
-        what = f"{receipt.sent:,} labels ({counts})"
-        if book.ledger_id and carried_out(archive, receipt, wait):
+        what = f"{counted(labels.by_class.total(), 'label')} ({counts})"
+        if labels.known:
+            what += f", of which the service already had {labels.known:,}"
+        if book.ledger_id and (not receipt.sent or carried_out(archive, receipt, wait)):
             say(f"Imported {what}.")
         else:
             say(f"Sent {what}. They wait for the trainer of {settings.name!r}, for up to 30 days.")
@@ -124,7 +127,7 @@ def export_labels(
         return
     with _replacing(file) as partial, partial.open("wb") as output:
         write(output)
-    say(f"Wrote {len(labels.ids):,} events to {file}.")
+    say(f"Wrote {counted(len(labels.ids), 'event')} to {file}.")
 
 
 def export_model(

@@ -20,6 +20,7 @@ from streamal.errors import StreamalError
 MAX_LINE_CHARACTERS = 16 * 2**20
 
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+_NOT_UTF8 = 'not UTF-8 text; save the file as "CSV UTF-8" or as JSON Lines in UTF-8'
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -87,12 +88,13 @@ class TextFile:
     def _check(self, number: int, line: str) -> None:
         if len(line) == MAX_LINE_CHARACTERS:
             raise LineError(self.name, number, f"longer than {MAX_LINE_CHARACTERS:,} characters")
+        if number == 1 and "\0" in line:  # UTF-16 with no mark can pass for UTF-8
+            raise LineError(self.name, number, _NOT_UTF8)
         if not line.isascii():
             try:
                 line.encode()
             except UnicodeEncodeError:
-                cause = 'not UTF-8 text; save the file as "CSV UTF-8" or as JSON Lines in UTF-8'
-                raise LineError(self.name, number, cause) from None
+                raise LineError(self.name, number, _NOT_UTF8) from None
 
     def _copy_pipe(self) -> None:
         with self._path.open("rb") as pipe:

@@ -16,6 +16,8 @@ from streamal.settings.values import FieldType, fold_name, split_field
 ANSWERS_FIELD = "answers"
 LABELLER_FIELD = "labeller"
 
+_ID_NAME = re.compile(r"(?i:(?:^|[\s_.-])id)$|[a-z]I[dD]$")
+
 
 @dataclass(frozen=True)
 class Wanted:
@@ -110,8 +112,15 @@ def assemble(places: Sequence[Place], values: Sequence[Any]) -> dict[str, Any]:
 
 def how_to_map(fields: Sequence[str], wanted: Wanted) -> str:
     """Tell the owner of flat rows what to write, with their own field names."""
+    labelled = {fold_name(wanted.label_field or ""), ANSWERS_FIELD} & set(map(fold_name, fields))
+    if wanted.label_field and not labelled:
+        # Any field may be the label, and an example that had it in a view would leak it.
+        return (
+            f"{missing_label(wanted.label_field, fields)}, and the two views' other fields with "
+            "--view a=FIELD --view b=FIELD,FIELD"
+        )
     skipped = set(map(fold_name, wanted.bookkeeping))
-    usable = [name for name in fields if fold_name(name) not in skipped][:8]
+    usable = [n for n in fields if fold_name(n) not in skipped and not _ID_NAME.search(n)][:8]
     if len(usable) < 2:
         return f"two views need at least two fields besides the id and label; found {list(fields)}"
     first, second = usable[: len(usable) // 2], usable[len(usable) // 2 :]
@@ -120,14 +129,18 @@ def how_to_map(fields: Sequence[str], wanted: Wanted) -> str:
         for name, part in (("a", first), ("b", second))
     ]
     lists = [json.dumps(part, ensure_ascii=False) for part in (first, second)]
-    labelled = {fold_name(wanted.label_field or ""), ANSWERS_FIELD} & set(map(fold_name, fields))
-    advice = (
+    return (
         f"say which fields make up each of the two views, for example {' '.join(flags)}, or with "
         f"these three lines in a --config file:  [views]  a = {lists[0]}  b = {lists[1]}"
     )
-    if labelled or wanted.label_field is None:
-        return advice
-    return f"name the label's field with --label-field, and keep it out of the views; {advice}"
+
+
+def missing_label(name: str, fields: Sequence[str]) -> str:
+    """Say that the label's field is not there, and list those that are."""
+    return (
+        f"there is no field {name!r}, only {_listed(fields)}; "
+        "name the label's field with --label-field"
+    )
 
 
 def missing_field(name: str, fields: Sequence[str]) -> str:

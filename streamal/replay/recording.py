@@ -106,13 +106,15 @@ class Recording:
                 cause = f"the label {label!r} is not one of the classes {list(known.values())}"
                 raise LineError(self.source, line, cause)
 
-    def notes(self) -> Iterator[str]:
+    def notes(self, *, of_labels: bool = True) -> Iterator[str]:
         """What the file's owner may not expect."""
         if self.repeated.count:
             yield (
                 f"an earlier id is used again in {self.repeated}: those get a prediction, but only "
                 "an id's first row is asked about. If they are other events, set --id-field"
             )
+        if not of_labels:
+            return
         if self.unlabelled.count:
             yield f"no label in {self.unlabelled}: asking about one costs an answer, a skip"
         lone = (label for label in self.classes if self._uses[label] == 1)

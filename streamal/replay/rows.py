@@ -4,24 +4,29 @@ The same content gives the same rows whatever the format, so each event is broug
 sorted keys, no nulls or empty texts, composed accents, and no spaces round a text.
 """
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from streamal.errors import RecordError
+from streamal.errors import RecordError, StreamalError
 from streamal.records import Event
 from streamal.replay.cells import Column
 from streamal.replay.files import LineError, Record, TextFile, json_records
-from streamal.replay.layout import ANSWERS_FIELD, LABELLER_FIELD, Wanted, how_to_map
+from streamal.replay.layout import ANSWERS_FIELD, LABELLER_FIELD, Wanted, how_to_map, missing_label
 from streamal.replay.tables import Table
 from streamal.settings import Settings
-from streamal.settings.values import as_name
+from streamal.settings.values import as_name, fold_name
 from streamal.views.events import EventReader, lookup
 
 MAX_LABEL_CHARACTERS = 200
 _ROWS_INSPECTED = 50
 _NUMBER_TYPES = frozenset({int, float, bool})
+_DATE = re.compile(
+    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d){1,2}|\d\d?[- ][A-Z][a-z]{2}[- ]\d{2,4})"
+    r"([T ]\d\d?:\d\d[\d:.+ APMZ-]*)?"
+)
 
 # A labeller, if named, and their label, or None for a skip.
 Opinion = tuple[str | None, str | None]
@@ -48,7 +53,8 @@ class RowFile:
 
     A bad row raises `LineError`, or is passed to `on_bad` and left out. A row with no id is named
     after its place, or with `content_ids` after its views. With no `label_field`, labels are not
-    read at all. `view_names` are the names that a model or a service already uses.
+    read at all; with `needs_labels`, rows that have none at all are an error. `view_names` are the
+    names that a model or a service already uses.
     """
 
     def __init__(
@@ -59,12 +65,14 @@ class RowFile:
         *,
         view_names: Iterable[str] = (),
         content_ids: bool = False,
+        needs_labels: bool = False,
         on_bad: Callable[[LineError], object] | None = None,
     ) -> None:
         self.file = TextFile(path)
         self._wanted = Wanted(settings, label_field, tuple(filter(None, view_names)))
         self._table = None if self.file.is_json() else Table(self.file, self._wanted)
         self._content_ids = content_ids
+        self._needs_labels = needs_labels
         self._on_bad = on_bad
         self.notes = self._table.notes if self._table else []
 
@@ -72,22 +80,51 @@ class RowFile:
         records = self._table.records() if self._table else json_records(self.file)
         unseen = self._wanted.mapped
         opening: list[Event] = []
+        has_labels = False
         for row in read_rows(records, self._wanted, self.file.name, self._content_ids):
             if isinstance(row, Row):
                 views = row.event.views.values()
                 unseen = [path for path in unseen if not any(path in view for view in views)]
                 opening += [row.event] * (len(opening) < _ROWS_INSPECTED)
+                has_labels = has_labels or bool(row.votes)
                 yield row
             elif self._on_bad:
                 self._on_bad(row)
             else:
                 raise row
+        if self._needs_labels and opening and not has_labels:
+            raise StreamalError(f"{self.file.name}: {self._why_no_labels()}")
         self.notes += [f"the field {path!r} is missing or empty in every row" for path in unseen]
-        if not self._table and (names := _numbers_in_quotes(opening, self._wanted.settings)):
+        if not opening:
+            self.notes.append(f"there are no rows in {self.file.name}")
+        texts = _untyped_texts(opening, self._wanted.settings)
+        self.notes += [
+            f"the dates of {name!r} are read as text, so another way of writing them gives "
+            "another result; a number, such as an age in days, would teach more"
+            for name, values in texts.items()
+            if all(map(_DATE.fullmatch, values))
+        ]
+        names = [name for name, values in texts.items() if _are_numbers(name, values)]
+        if names and not self._table:
             self.notes.append(
                 f"the numbers of {names[0]!r} are in quotes, so they are read as names; "
                 f"if they are amounts, drop the quotes or map the field as '{names[0]}:number'"
             )
+
+    def _why_no_labels(self) -> str:
+        field = self._wanted.label_field or ""
+        if self._table:
+            names = self._table.names
+            is_there = fold_name(field) in map(fold_name, names)
+        else:
+            values = (record[1] for record in json_records(self.file) if isinstance(record, tuple))
+            names = list(next(value for value in values if isinstance(value, dict)))
+            is_there = field in names
+        if is_there:
+            return (
+                f"the field {field!r} holds no label; if another does, name it with --label-field"
+            )
+        return missing_label(field, names)
 
 
 def rows_of(
@@ -129,15 +166,22 @@ def read_rows(
             yield LineError(source, line, str(error))
 
 
-def _numbers_in_quotes(events: list[Event], settings: Settings) -> list[str]:
-    """The fields whose texts a table would have read as numbers."""
+def _untyped_texts(events: list[Event], settings: Settings) -> dict[str, list[str]]:
+    """The texts in each field that the settings give no type."""
     types = settings.field_types
-    columns: dict[str, Column] = {}
+    texts: dict[str, list[str]] = {}
     for view in (view for event in events for view in event.views.values()):
         for name, value in view.items() if isinstance(view, dict) else ():
             if isinstance(value, str) and name not in types:
-                columns.setdefault(name, Column(name, None)).survey([value])
-    return [name for name, column in columns.items() if column.is_numeric]
+                texts.setdefault(name, []).append(value)
+    return texts
+
+
+def _are_numbers(name: str, texts: list[str]) -> bool:
+    """Whether a table would have read these texts as numbers."""
+    column = Column(name, None)
+    column.survey(texts)
+    return column.is_numeric
 
 
 def _content_id(event: Event) -> str:

@@ -10,6 +10,9 @@ from streamal.replay.recording import Recording
 from streamal.settings import Settings
 from streamal.settings.values import fold_name
 
+# Beyond this width, the estimate would be read as a finding although it is mostly chance.
+_WIDEST_USEFUL_INTERVAL = 0.3
+
 
 def summarise(recording: Recording, settings: Settings, status: Status) -> dict[str, Any]:
     """The content of `summary.json`. It holds nothing that the engine did not pay to know."""
@@ -58,10 +61,16 @@ def describe(summary: dict[str, Any]) -> Iterator[str]:
     if summary["stopped"]:
         yield f"Stopped:       {summary['stopped']}"
     audit = summary["audit"]
-    if audit["error"]:
+    if error := audit["error"]:
+        draws = f"{audit['samples']:,} draw{'s' * (audit['samples'] != 1)}"
+        if error["upper"] - error["lower"] > _WIDEST_USEFUL_INTERVAL:
+            text = f"{error['lower']:.0%} to {error['upper']:.0%}, by {draws}: too few to say more"
+        else:
+            text = f"{interval_text(**error)}, by {draws}"
+        yield f"Audited error: {text}"
         yield (
-            f"Audited error: {interval_text(**audit['error'])}, "
-            f"by {audit['samples']:,} draws from event {audit['from_event']:,} on"
+            f"               against the labellers, for all predictions from event "
+            f"{audit['from_event']:,} on"
         )
 
 
@@ -76,6 +85,7 @@ class Hindsight:
     def __init__(self, recording: Recording) -> None:
         self.judged = 0
         self.wrong = 0
+        self.unpredicted = 0
         self._recording = recording
         self._to_pass = recording.rows * 4 // 5
 
@@ -86,11 +96,15 @@ class Hindsight:
         for prediction in late:
             if truth := self._recording.labels(prediction.id).truth:
                 self.judged += 1
+                self.unpredicted += prediction.label is None
                 self.wrong += fold_name(prediction.label or "") != truth
 
     def __str__(self) -> str:
         error = self.wrong / max(1, self.judged)
-        return f"True error:    {error:.1%} on the last {self.judged:,} labelled rows"
+        text = f"True error:    {error:.1%} on the last {self.judged:,} labelled rows"
+        if self.unpredicted:
+            text += f"; {self.unpredicted:,} had no prediction, which counts as wrong"
+        return text
 
 
 def _plain(interval: Interval | None) -> dict[str, float] | None:

@@ -44,6 +44,11 @@ class Table:
             if column.has_units
         ]
 
+    @property
+    def names(self) -> list[str]:
+        """The header's names."""
+        return list(filter(None, self._header.names))
+
     def records(self) -> Iterator[Record]:
         """Each row as the JSON object that it stands for."""
         for row in self._rows():

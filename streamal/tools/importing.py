@@ -42,17 +42,25 @@ class LabelFile:
         if settings.views and not set(views) <= set(settings.views):
             raise StreamalError(f"the service's views are {views}, not {list(settings.views)}")
         self._rows = RowFile(
-            path, settings, label_field, view_names=views, content_ids=True, on_bad=self._bad
+            path,
+            settings,
+            label_field,
+            view_names=views,
+            content_ids=True,
+            needs_labels=True,
+            on_bad=self._bad,
         )
         self._classes = ClassNames(settings.classes)
-        self._label_field = label_field
+        self._book = book
         self._labeller = labeller
         self._skip_bad_rows = skip_bad_rows
         self._last_line: dict[tuple[str, str | None], int] = {}
         self._left_out = Counter[str]()
         self._bad_rows: list[str] = []
+        self._first_bad: LineError | None = None
         self.file = self._rows.file
         self.by_class = Counter[str]()
+        self.known = 0  # of the labels in `by_class`, those that the service had already
 
     def notes(self) -> list[str]:
         """What was odd, once the file is checked."""
@@ -66,17 +74,30 @@ class LabelFile:
             self._left_out["labels that a later row replaces"] += key in self._last_line
             self._last_line[key] = line
         if not self._last_line:
-            raise StreamalError(
-                f"{self.file.name} has no usable label in {self._label_field!r}; "
-                "name the field with --label-field"
-            )
+            cause = f"; the first bad row is {self._first_bad}" if self._first_bad else ""
+            raise StreamalError(f"{self.file.name} has no usable label{cause}")
 
     def commands(self, progress: Callable[[float], None]) -> Iterator[ImportLabel]:
         """The second pass."""
         for line, command in self._read(progress):
             if self._last_line.get((command.event.id, command.labeller)) == line:
                 self.by_class[command.label] += 1
-                yield command
+                rounds = self._rounds_that_said(command)
+                self.known += bool(rounds)
+                # An export holds the paid answers too, which must not come back as second votes.
+                if not rounds or 0 in rounds:
+                    yield command
+
+    def _rounds_that_said(self, command: ImportLabel) -> set[int]:
+        """Where the service has this labeller's word already; 0 is an earlier import."""
+        if (case := self._book.cases.get(command.event.id)) is None:
+            return set()
+        own = [b for b in case.ballots if b.counted and b.labeller == command.labeller]
+        if command.labeller is None:  # two answers with no name may be two people's
+            own = [ballot for ballot in own if ballot.round == 0]
+        if any(ballot.round == 0 and ballot.label != command.label for ballot in own):
+            return set()  # it replaces an earlier import
+        return {ballot.round for ballot in own if ballot.label == command.label}
 
     def _read(self, progress: Callable[[float], None]) -> Iterator[tuple[int, ImportLabel]]:
         for count, row in enumerate(self._rows):
@@ -106,6 +127,7 @@ class LabelFile:
     def _bad(self, error: LineError) -> None:
         if not self._skip_bad_rows:
             raise error
+        self._first_bad = self._first_bad or error
         self._left_out["bad rows"] += 1
         if len(self._bad_rows) < _BAD_ROWS_SHOWN:
             self._bad_rows.append(f"left out {error}")

@@ -40,3 +40,12 @@ def test_a_closed_pipe_gives_one_line():
     os.close(writing)
     assert done.returncode == 141
     assert done.stderr == "streamal: the output was closed before the end\n"
+
+
+def test_run_takes_the_text_model_as_replay_does(capfd, monkeypatch):
+    started = []
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr("streamal.service.log.start_logging", lambda _: None)
+    monkeypatch.setattr("streamal.service.replica.run", lambda given, **_: started.append(given))
+    assert run(capfd, "run", "--classes=a,b", "--budget=5", "--text-model=folder").status == 0
+    assert started[0].text_model == "folder"

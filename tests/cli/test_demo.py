@@ -29,5 +29,5 @@ def test_the_demo_shows_its_work_serves_metrics_and_ends_with_a_comparison():
     assert child.exitstatus == 0
     assert "streamal_events_total 2310.0" in scrape
     assert re.search(r'streamal_label_requests_total\{reason="contention"\} [1-9]', scrape)
-    assert re.search(r"random labelling( +[\d.]+%){5}", child.before)
+    assert re.search(r"random labelling( +[\d.]+%){9}", child.before)
     assert "95% interval" in " ".join(child.before.split())

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from streamal.replay.summary import describe
 from streamal.replay.synthetic import numeric_stream, text_stream
 from tests.cli.commands import read_rows, run, write_rows
 
@@ -159,3 +160,28 @@ def test_a_mistake_gives_one_line_and_a_status(tmp_path, capfd, monkeypatch, wor
     assert done.status != 0
     assert done.err.count("\n") == 1
     assert message in done.err
+
+
+@pytest.mark.parametrize("is_installed", [True, False])
+def test_the_hint_asks_for_the_extra_only_if_it_is_missing(
+    tmp_path, capfd, monkeypatch, is_installed
+):
+    monkeypatch.setattr("streamal.cli.replay.find_spec", lambda _: is_installed)
+    done = run(capfd, "replay", write_rows(tmp_path / "a", ROWS[:30]), "--budget", 5)
+    assert ("install the extra" in done.err) != is_installed
+
+
+def test_an_audit_of_few_draws_gives_no_estimate_to_misread():
+    def printed(samples, **error):
+        counts = dict.fromkeys(("events", "answers", "budget", "spend"), 9)
+        audit = {"samples": samples, "from_event": 3, "error": error}
+        return "\n".join(describe({**counts, "requests": {}, "stopped": None, "audit": audit}))
+
+    assert "error: 0% to 98%, by 1 draw: too few" in printed(1, estimate=0, lower=0, upper=0.98)
+    assert "error: 9.0% (5.0% to 15.0%)" in printed(200, estimate=0.09, lower=0.05, upper=0.15)
+
+
+def test_rows_that_came_before_the_first_model_are_told_from_mistakes(tmp_path, capfd):
+    file = write_rows(tmp_path / "a", ROWS[:200])
+    done = run(capfd, "replay", file, "--budget", 5, "--strategy", "contention-agreement")
+    assert "40 had no prediction" in done.out

@@ -80,3 +80,13 @@ def test_a_flat_file_is_sent_as_the_settings_expect_it(broker, name, tmp_path, c
     assert (event.id, event.views) == ("2", {"a": {"summary": "Torn"}, "b": {"shop.country": "DE"}})
     said = {answer["request_id"]: answer["label"] for answer in service.read("answers")}
     assert said == {"for 1": "keep", "for 2": None}
+
+
+def test_labels_are_needed_only_to_answer(broker, name, tmp_path, capfd, monkeypatch):
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    (file := tmp_path / "rows.csv").write_text("x.a,y.a\n1,2\n")
+    words = ["simulate", file, "--name", name, "--bootstrap-servers", broker]
+    assert "--label-field" in run(capfd, *words).err
+    done = run(capfd, *words, "--no-answers")
+    assert done.out == "Sent 1 event and 0 answers.\n"
+    assert "no label" not in done.err

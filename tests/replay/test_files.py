@@ -194,7 +194,12 @@ def test_a_row_whose_fields_are_all_empty_is_still_a_row(read):
 
 
 @pytest.mark.parametrize(
-    "content", ["id,summary,text,label\n1,a,b,c\n", '{"id": 1, "summary": "a", "text": "b"}']
+    "content",
+    [
+        "id,summary,text,label\n1,a,b,c\n",
+        "Review ID,shopId,summary,text,label\n1,2,a,b,c\n",
+        '{"id": 1, "summary": "a", "text": "b", "label": "c"}',
+    ],
 )
 def test_flat_rows_with_no_settings_show_what_to_write(read, content):
     with pytest.raises(StreamalError) as caught:
@@ -243,3 +248,46 @@ def test_content_ids_ignore_the_format_and_the_place(read):
     lines = '{"views": {"a": {"x": 5}}}\n{"views": {"b": {"y": 2.0}, "a": {"x": 1}}}'
     first, second = (row.event.id for row in read(lines, content_ids=True))
     assert first != second == read("a.x,b.y\n1,2\n", content_ids=True)[0].event.id
+
+
+def test_no_example_is_given_that_may_have_the_label_in_a_view(read):
+    with pytest.raises(StreamalError, match="only 'a', 'b', 'Verdict'; name the label's") as caught:
+        read("a,b,Verdict\n1,2,keep\n")
+    assert str(caught.value).count("Verdict") == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a,b,Verdict\n1,2,keep\n", "no field 'label', only 'a', 'b', 'Verdict'"),
+        ('{"a": 1, "b": 2, "Label": "keep"}', "no field 'label', only 'a', 'b', 'Label'"),
+        ("a,b,Label\n1,2,\n", "'label' holds no label"),
+        ('{"a": 1, "b": 2, "label": null}', "'label' holds no label"),
+    ],
+)
+def test_a_file_with_no_labels_says_what_it_has(read, content, message):
+    settings = {"views": {"x": ["a"], "y": ["b"]}}
+    assert len(read(content, settings=settings)) == 1
+    with pytest.raises(StreamalError, match=message):
+        read(content, settings=settings, needs_labels=True)
+
+
+@pytest.mark.parametrize(
+    "date", ["2026-03-09", "09/03/2026", "3/9/26", "9.3.2026", "9 Mar 2026", "2026-03-09T10:00:00Z"]
+)
+def test_dates_are_text_and_a_note_says_so(read, date):
+    (row,) = read(f"x.day,y.version\n{date},1.2.3\n")
+    assert row.event.views["x"] == {"day": date}
+    assert [note.split(" are ")[0] for note in read.notes] == ["the dates of 'day'"]
+    read(f"a,b\n{date},1\n", settings={"views": {"x": ["a:category"], "y": ["b"]}})
+    assert read.notes == []
+
+
+def test_a_header_alone_is_noted(read):
+    assert read(table(cells=[])) == []
+    assert "there are no rows" in read.notes[0]
+
+
+def test_utf16_with_no_mark_is_named(read):
+    with pytest.raises(StreamalError, match="line 1: not UTF-8"):
+        read("x.a,y.a\n1,2\n".encode("utf-16-le"))

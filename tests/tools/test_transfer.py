@@ -7,6 +7,7 @@ import pytest
 
 from streamal.engine import ledger
 from streamal.engine.book import Book
+from streamal.engine.cases import Ballot, Case
 from streamal.engine.stored import encode_example
 from streamal.records import Event
 from streamal.service.archive import Archive
@@ -14,6 +15,7 @@ from streamal.settings import load_settings
 from streamal.settings.loading import make_settings
 from streamal.tools import exporting
 from streamal.tools.exporting import Labels, safe_cell
+from streamal.tools.importing import LabelFile
 from tests.service.daemon import Replica
 from tests.service.plain import admin, read_json
 from tests.tools.reviews import label_of, refusal, review, run, write_config
@@ -50,7 +52,8 @@ def test_import_export_and_predict(broker, name, tmp_path, capsys, monkeypatch):
     replica = Replica(tmp_path / "log", {}, *map(str, config))
     try:
         replica.reaches("label_answers_total", 34, outcome="unasked")
-        assert "Imported 34 labels" in run(capsys, "import", file, "--wait=120", *config)[1]
+        _, notes = run(capsys, "import", file, "--wait=120", *config)
+        assert re.search("Imported 34 labels .* already had 34", notes)
         replica.reaches("label_answers_total", 34, outcome="duplicate")
         assert replica.metric("label_answers_total") == 68
         assert replica.metric("label_spend_total") == 0
@@ -105,6 +108,30 @@ def test_a_bad_row_stops_an_import_before_anything_is_sent(broker, name, tmp_pat
     _, notes = run(capsys, "import", file, *config, "--skip-bad-rows", "--labeller=2026")
     assert notes.count("line 4") == 1
     assert [r["body"]["labeller"] for r in read_json(broker, f"{name}.control")] == ["2026"] * 3
+
+
+@pytest.mark.parametrize(
+    ("labeller", "ballots", "sent", "known"),
+    [
+        ("ann", [Ballot("ann", "a", 1, 0)], 0, 1),
+        ("ann", [Ballot("ann", "a", 0, 0)], 1, 1),
+        ("ann", [Ballot("ann", "b", 1, 0)], 1, 0),
+        ("ann", [Ballot("bob", "a", 1, 0)], 1, 0),
+        ("ann", [Ballot("ann", "a", 1, 0, counted=False)], 1, 0),
+        ("ann", [Ballot("ann", "a", 1, 0), Ballot("ann", "b", 0, 0)], 1, 0),
+        (None, [Ballot(None, "a", 1, 0)], 1, 0),
+    ],
+)
+def test_a_paid_answer_does_not_come_back_as_a_second_vote(
+    tmp_path, labeller, ballots, sent, known
+):
+    book = Book()
+    book.cases["e"] = Case(ballots=ballots)
+    row = {"id": "e", "views": {"x": "one", "y": "two"}, "answers": [[labeller, "a"]]}
+    settings = make_settings({"classes": ["a", "b"], "budget": 0})
+    labels = LabelFile(write_rows(tmp_path / "export.jsonl", [row]), settings, book, "label")
+    labels.check(lambda _: None)
+    assert (len(list(labels.commands(lambda _: None))), labels.known) == (sent, known)
 
 
 def labels_of(*events, erased=None):
