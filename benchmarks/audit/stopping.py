@@ -39,7 +39,7 @@ REACHABLE = {
     "target twice the error": Case(STEADY, 2),
     "twice the excess error, uniform flips": Case(replace(STEADY, noise="flips"), 2, excess=True),
 }
-DRIFT = Case(replace(STEADY, drift_at=0.6), 2)
+DRIFT = Case(replace(STEADY, drift_at=0.6), 2, conditions=replace(BUSY, alarmed=True))
 
 
 @cache
@@ -66,7 +66,7 @@ def answers_to_stop(case: Case, seed: int) -> int | None:
 
 
 def answers_to_resume(seed: int) -> float | None:
-    """The audit's answers from a drift that nobody reports until spending resumes.
+    """The audit's answers from a drift that only they can show until spending resumes.
 
     None if it had not stopped by then, and infinite if it never resumed.
     """

@@ -50,6 +50,7 @@ VARIANTS = {
     | {
         "The forest's vote": {"learn.staging.Stager.solve": _no_forest},
         "`white`": _without("white"),
+        "`agreed`": _without("agreed"),
     },
 }
 

@@ -5,19 +5,21 @@
 - `white` evens out the spread within classes, as linear discriminant analysis does. The classes
   are the model's own guesses for the unlabelled sample.
 - `flat` gives each column the same variance, for the linear kernel.
+- `agreed` keeps the directions in which the two views predict each other.
 - `both` is `near` and `white` side by side, for the student.
 """
 
 import numpy as np
 
 from streamal.records import Floats, Ints
-from streamal.views.algebra import top_axes
+from streamal.views.algebra import correlate, top_axes
 
-NEAR, WHITE, FLAT, BOTH = "near", "white", "flat", "both"
+NEAR, WHITE, FLAT, AGREED, BOTH = "near", "white", "flat", "agreed", "both"
 NEAR_BY_VIEW = ("near0", "near1")
 
 MAX_WIDTH = 96  # a wider table is cut to its principal components
-NEAR_RADIUS, WHITE_RADIUS = 1.5, 0.7  # the root mean square length of a row through the lens
+AGREED_WIDTH, MIN_AGREED_ROWS = 24, 30
+NEAR_RADIUS, WHITE_RADIUS = 1.0, 0.7  # the root mean square length of a row through the lens
 PRIOR_LABELS = 5.0  # how many labels it takes for importance to count as much as variance
 WHITE_SHRINKAGE = 0.1
 
@@ -38,6 +40,11 @@ def learn_lenses(
         FLAT: _sized(_narrow(table, (variances + floor) ** -0.5), table, 1.0),
         BOTH: np.hstack([near * np.float32(0.8), white * np.float32(1.25)]),
     }
+    if 0 < sides.sum() < len(sides) and len(table) >= MIN_AGREED_ROWS:
+        own = [_narrow(table, (variances + floor) ** -0.5 * (sides == side)) for side in (0, 1)]
+        rows = [(table - table.mean(0)) @ lens for lens in own]
+        maps = correlate(*rows, AGREED_WIDTH)
+        lenses[AGREED] = _sized(own[0] @ maps[0] + own[1] @ maps[1], table, 1.0)
     for side, name in enumerate(NEAR_BY_VIEW):
         if (sides == side).any():
             lenses[name] = _sized(_narrow(table, stretch * (sides == side)), table, 1.0)
@@ -67,7 +74,7 @@ def _whiten(lens: Floats, table: Floats, classes: Ints) -> Floats:
 
 
 def _sized(lens: Floats, table: Floats, radius: float) -> Floats:
-    lens = (lens / np.abs(lens).max()).astype(np.float32)
+    lens = (lens / (np.abs(lens).max() or 1)).astype(np.float32)
     spread = (table[:1000] @ lens).var(0).sum()
     sized: Floats = lens * np.float32(radius / np.sqrt(spread) if spread > 1e-4 else radius)
     return sized

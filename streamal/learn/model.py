@@ -138,6 +138,8 @@ class Model:
             parts = _read_archive(path)
         except OSError as error:
             raise StreamalError(f"cannot read the model {path}: {error.strerror}") from error
+        except zipfile.BadZipFile as error:
+            raise StreamalError(f"{path} is not a streamal model, or it is cut short") from error
         except Exception as error:  # zipfile, its codecs and numpy each have their own
             raise StreamalError(f"{path} is not a streamal model: {error!r:.200}") from error
         if "head" not in parts:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from streamal.learn.lenses import FLAT, NEAR, WHITE
+from streamal.learn.lenses import AGREED, FLAT, NEAR, WHITE
 from streamal.learn.readout import Linear, Radial, Readout, Term, Words, radial
 from streamal.records import Floats, Ints
 from streamal.views.algebra import inner
@@ -39,10 +39,11 @@ KERNELS = (
     Kernel(NEAR, 1.0, radial=True),
     Kernel(WHITE, 0.3, radial=True),
     Kernel(FLAT, 0.1),
+    Kernel(AGREED, 0.4),
     Kernel(NEAR, 0.02, radial=True, recent=True),
 )
-NOISE = Kernel("noise", 0.02)
-NOISE_PER_BAG = 0.04  # added to its prior: texts are never as alike as rows of numbers
+NOISE = Kernel("noise", 0.05)
+NOISE_PER_BAG = 0.025  # added to its prior: texts are never as alike as rows of numbers
 CONSTANT = 0.1
 PRIOR_DEVIATION = 1.0  # of a weight's logarithm
 NOISE_DEVIATION = 1.5
@@ -56,12 +57,15 @@ Weights = Mapping[Kernel, float]
 class Process:
     """The posterior given some labels. `offsets` are the scores that an earlier model gave them."""
 
-    def __init__(self, features: Features, positions: Ints, weights: Weights) -> None:
+    def __init__(
+        self, features: Features, positions: Ints, weights: Weights, unsure: float = 0.0
+    ) -> None:
+        """`unsure` is the variance that the labels admit to, which raises the prior noise."""
         self._features, self._positions = features, positions
         self._kernels = [kernel for kernel in KERNELS if kernel.block in features]
         bags = sum(sparse.issparse(features[kernel.block]) for kernel in self._kernels)
         self._priors = np.array(
-            [k.prior for k in self._kernels] + [NOISE.prior + NOISE_PER_BAG * bags]
+            [k.prior for k in self._kernels] + [NOISE.prior + NOISE_PER_BAG * bags + unsure]
         )
         pairs = zip([*self._kernels, NOISE], self._priors, strict=True)
         self._weights = np.array([weights.get(kernel, prior) for kernel, prior in pairs])
@@ -85,7 +89,7 @@ class Process:
     @property
     def table_share(self) -> float:
         """How much of the kernels' weight is on the table."""
-        on_table = [kernel.block in (NEAR, WHITE, FLAT) for kernel in self._kernels]
+        on_table = [kernel.block in (NEAR, WHITE, FLAT, AGREED) for kernel in self._kernels]
         return float(self._weights[:-1] @ on_table / (self._weights[:-1].sum() + 1e-12))
 
     def tune(self, residuals: Floats, steps: int) -> None:

@@ -125,7 +125,8 @@ class Stager:
         """Fit the Gaussian process, weigh it against the forest and calibrate the two."""
         features, centred = window.features.through(teacher.lenses), window.centred
         offsets = teacher.bulk.apply(features)
-        process = Process(features, window.positions, self._weights)
+        unsure = 1 - float((window.targets**2).sum(1).mean())
+        process = Process(features, window.positions, self._weights, unsure)
         process.tune(centred - offsets, tuning)
         self._weights = process.weights
         readout, left_out = process.solve(centred, offsets, now)

@@ -17,7 +17,7 @@ from streamal.views.features import Features
 
 VIEW_ANCHORS, JOINT_ANCHORS = 64, 256
 BAG_PENALTY = 3.0
-BAG_SHARE, TABLE_SHARE = 0.5, 0.3  # of the served scores
+BAG_SHARE, TABLE_SHARE = 0.5, 0.5  # of the served scores
 
 
 class Students(Struct, frozen=True):

@@ -23,7 +23,7 @@ from streamal.records import Bools, Floats
 HALF_TRUST_LABELS = 5  # for each class after the first: the prior then counts half
 HALF_VOTE_LABELS = 200  # the plain vote's part of a target has then made half of its fall
 VOTE_PART = (0.35, 0.1)  # at first, and in the end
-REPEAT_BONUS = 1.35  # a repeat also teaches who is reliable
+REPEAT_BONUS = 1.6  # a repeat also teaches who is reliable
 CROWDING = 0.25  # a new event's worth rises by this for each repeat per event: it covers new ground
 SPARE_PROBES = 30
 PROBE_WORTH = 0.01  # the most that a repeat is worth while no answers have disagreed

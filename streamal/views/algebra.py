@@ -57,6 +57,21 @@ def ridge(rows: Matrix, targets: Floats, penalty: float, steps: int = GRADIENT_S
     return weights
 
 
+def correlate(first: Floats, second: Floats, count: int) -> list[Floats]:
+    """For two centred views, the maps onto the directions in which each predicts the other.
+
+    This is regularised canonical correlation, with directions weighted by squared correlation.
+    """
+    whiteners = []
+    for rows in (first, second):
+        variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
+        whiteners.append(axes / np.sqrt(np.abs(variances) + 0.1 * abs(variances.mean()) + 1e-9))
+    together = (first @ whiteners[0]).T @ (second @ whiteners[1]) / len(first)
+    left, correlations, right = np.linalg.svd(together, False)
+    pairs = zip(whiteners, (left, right.T), strict=True)
+    return [whitener @ (axes * correlations**2)[:, :count] for whitener, axes in pairs]
+
+
 def _column_dots(left: Floats, right: Floats) -> Floats:
     dots: Floats = np.einsum("ij,ij->j", left, right) + np.float32(1e-20)
     return dots

@@ -15,7 +15,7 @@ from msgspec import Struct
 from scipy import sparse
 
 from streamal.records import Floats
-from streamal.views.algebra import Matrix, ridge, top_axes, unit_rows
+from streamal.views.algebra import Matrix, correlate, ridge, top_axes, unit_rows
 
 TOPICS = 150
 SHARED = 75
@@ -96,19 +96,9 @@ def _shared(own: Sequence[Floats], maps: Sequence[Floats]) -> Floats:
 
 
 def _correlate(own: Sequence[Floats]) -> list[Floats]:
-    """Regularised canonical correlation, with directions weighted by squared correlation."""
-    means, whiteners, white = [], [], []
-    for rows in map(unit_rows, own):
-        means.append(rows.mean(0))
-        rows = rows - means[-1]
-        variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
-        whiteners.append(axes / np.sqrt(np.abs(variances) + 0.1 * abs(variances.mean()) + 1e-9))
-        white.append(rows @ whiteners[-1])
-    left, correlations, right = np.linalg.svd(white[0].T @ white[1] / len(white[0]), False)
-    maps = [
-        whitener @ (axes * correlations**2)[:, :SHARED]
-        for whitener, axes in zip(whiteners, (left, right.T), strict=True)
-    ]
+    first, second = map(unit_rows, own)
+    means = first.mean(0), second.mean(0)
+    maps = correlate(first - means[0], second - means[1], SHARED)
     return [np.vstack([each, -mean @ each]) for each, mean in zip(maps, means, strict=True)]
 
 
