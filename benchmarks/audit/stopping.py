@@ -39,7 +39,9 @@ REACHABLE = {
     "target twice the error": Case(STEADY, 2),
     "twice the excess error, uniform flips": Case(replace(STEADY, noise="flips"), 2, excess=True),
 }
-DRIFT = Case(replace(STEADY, drift_at=0.6), 2, conditions=replace(BUSY, alarmed=True))
+DRIFT = Case(
+    replace(STEADY, events=24_000, drift_at=0.3), 2, conditions=replace(BUSY, answers=6000)
+)
 
 
 @cache
@@ -66,7 +68,7 @@ def answers_to_stop(case: Case, seed: int) -> int | None:
 
 
 def answers_to_resume(seed: int) -> float | None:
-    """The audit's answers from a drift that only they can show until spending resumes.
+    """The audit's answers from a drift that nobody reports until spending resumes.
 
     None if it had not stopped by then, and infinite if it never resumed.
     """
@@ -96,6 +98,6 @@ def main(runs: int) -> bool:
     resumed = int(np.isfinite(delays).sum())
     print(
         f"\nAfter a drift, {resumed} of {len(delays)} stopped runs resumed, "
-        f"at a median of {np.median(delays):.0f} audit answers."
+        f"at a median of {np.median(delays):.0f} audit answers, and {max(delays)} at most."
     )
     return passed and resumed == len(delays) > 0

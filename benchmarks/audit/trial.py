@@ -9,7 +9,6 @@ import numpy as np
 from benchmarks.audit.recordings import Recording
 from streamal.audit.auditor import Auditor
 from streamal.audit.outputs import Plan
-from streamal.learn.learner import Learner
 from streamal.records import NO_CLASS, Event, Guess, Sighting, Vote
 from streamal.settings import Settings
 
@@ -28,7 +27,6 @@ class Conditions:
     hard_delay: int = 0  # events until a wrongly predicted event is answered
     hard_skips: float = 0.0  # the chance that it never is
     drift_noticed: int | None = None  # the position
-    alarmed: bool = False  # the audit's mistakes can raise a drift alarm, as in the trainer
 
 
 class Trial:
@@ -41,7 +39,6 @@ class Trial:
         self.settings = Settings(classes=self.classes, budget="100%", seed=seed, **settings)
         self.auditor = Auditor(self.settings)
         self.auditor.name_views(VIEWS)
-        self._learner = Learner(self.settings)
         self.plans: list[tuple[int, Plan]] = []  # with the position at which each was made
         self.paid: list[int] = []  # the position of each audit answer's event
         self.labels = 0.0
@@ -104,7 +101,5 @@ class Trial:
             self._credit -= len(votes)
             self.paid += [event.position] * len(votes)
             self.labels += 1
-            if conditions.alarmed and self._learner.audited(hard):
-                self.auditor.restart(now)
             due = now + hard * conditions.hard_delay
             heapq.heappush(self._due, (due, len(self.paid), event.id, votes))

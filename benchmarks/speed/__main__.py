@@ -11,7 +11,7 @@ from statistics import median
 from benchmarks.speed import stage, streams
 from tests.broker import Cluster
 
-EVENTS = {"numeric": 2_000_000, "text": 600_000}
+EVENTS = {"numeric": 3_000_000, "text": 600_000}
 TEXT_MODEL = "Xenova/all-MiniLM-L6-v2"
 PRETRAINED_EVENTS = 20_000
 
@@ -44,7 +44,7 @@ def measure(broker, kind, rows, options):
     if options.headline:
         return figures
     figures[f"{kind}_bare_us"] = round(stage.bare(filled), 2)
-    fewer = stage.fill(broker, streams.repeated(rows, events // 3))
+    fewer = stage.fill(broker, streams.repeated(rows, events // 5))
     figures[f"{kind}_predictions"] = compare(f"{kind} with predictions", fewer, kind, 1, True)
     if kind == "text":
         student = stage.ours(filled, text_model=TEXT_MODEL, text_student=True)

@@ -27,15 +27,17 @@ from tests.service.daemon import Replica, variables
 
 
 def memory(broker, scale):
-    """Megabytes held at each tenth of a stream whose words and categories keep changing."""
+    """The median megabytes held in each tenth of a stream whose words and categories keep changing."""
     filled, held = stage.fill(broker, streams.ever_new(int(10_000_000 * scale))), {}
 
     def watch(done, processes):
         megabytes = round(psutil.Process(processes[0].pid).memory_info().rss / 1e6)
-        held.setdefault(10 * done // filled.events, megabytes)
+        held.setdefault(min(9, 10 * done // filled.events), []).append(megabytes)
 
-    cost = stage.ours(filled, watch=watch)
-    return {"megabytes": [held[tenth] for tenth in held if tenth], "peak": round(cost.megabytes)}
+    # All labels are bought in the first tenth, so that any later growth is owed to the events.
+    cost = stage.ours(filled, watch=watch, budget=f"{stage.LABELS}, {0.1 / scale:f}%")
+    medians = [round(np.median(values)) for values in held.values()]
+    return {"megabytes": medians, "peak": round(cost.megabytes)}
 
 
 def replicas(broker, scale):

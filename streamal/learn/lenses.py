@@ -43,7 +43,7 @@ def learn_lenses(
     if 0 < sides.sum() < len(sides) and len(table) >= MIN_AGREED_ROWS:
         own = [_narrow(table, (variances + floor) ** -0.5 * (sides == side)) for side in (0, 1)]
         rows = [(table - table.mean(0)) @ lens for lens in own]
-        maps = correlate(*rows, AGREED_WIDTH)
+        maps = correlate(rows[0], rows[1], AGREED_WIDTH)
         lenses[AGREED] = _sized(own[0] @ maps[0] + own[1] @ maps[1], table, 1.0)
     for side, name in enumerate(NEAR_BY_VIEW):
         if (sides == side).any():

@@ -28,7 +28,7 @@ STAGE_GROWTH = 0.1
 ENCODER_GROWTH = 1.0
 FORCED_ENCODER_GROWTH = 0.2
 ENCODER_EVENTS = 8000  # also the most sampled events between two encoders, while labels are fewer
-CACHED_EVENTS = 16_000
+CACHED_EVENTS = 12_000
 CHANGE_LABELS = 250  # on each side of a suspected change
 CHANGE_EVIDENCE = 2.0  # the log odds at which earlier labels are set aside
 
@@ -37,6 +37,7 @@ class KernelMethod:
     """Kernels, a forest and students over features that are learnt from the stream."""
 
     _base: Base
+    _cache: FeatureCache
     _predictor: KernelPredictor | None
     _process: Process | None
     _staged_changes: int
@@ -101,11 +102,13 @@ class KernelMethod:
         if unchanged and seen - self._encoded_seen <= wait:
             return
         events = _unlabelled(lesson)
+        if self._views:  # learning an encoder is the trainer's peak of memory
+            del self._cache
+        self._predictor = self._process = None
         self._base = Base(learn_encoder(events, lesson.views, self._settings))
         encode = partial(self._base.encoder.encode, views=lesson.views, full=True)
         self._cache = FeatureCache(encode, min(CACHED_EVENTS, 2 * (len(events) + WINDOW)))
         self._views, self._encoded_seen, self._encoded_drifts = lesson.views, seen, lesson.drifts
-        self._predictor = self._process = None
 
     def _update_horizon(self, lesson: Lesson) -> bool:
         """Set aside the labels from before a drift, if later ones show that they mislead."""

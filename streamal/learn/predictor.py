@@ -139,9 +139,11 @@ class KernelPredictor:
 def load_predictor(parts: Mapping[str, bytes], previous: Predictor | None) -> KernelPredictor:
     """Undo `parts`, reusing those that `previous` has."""
     known = previous if isinstance(previous, KernelPredictor) else None
-    base = (
-        known.base if known and known.base.packed == parts["base"] else unpack(parts["base"], Base)
-    )
+    if known and known.base.packed == parts["base"]:
+        base = known.base
+    else:
+        base = unpack(parts["base"], Base)
+        vars(base)["packed"] = parts["base"]  # spares a second copy of the largest part
     if known and known.base is base and known.stage.packed == parts["stage"]:
         stage = known.stage
     else:

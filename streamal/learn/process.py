@@ -113,6 +113,7 @@ class Process:
         """What to add to the offsets from `now` on, and each label's leave-one-out scores.
 
         A label that the others already carry past its target is no error, as in a hinge loss.
+        Afterwards, only `covariance` may be called.
         """
         inverse, leading = self._inverted(), targets == targets.max(1, keepdims=True)
         relaxed = targets
@@ -125,6 +126,7 @@ class Process:
                 )
                 relaxed = (relaxed + beyond) / 2
         duals = duals.astype(np.float32)
+        del self._grams  # they are most of the trainer's memory, and the inverse now serves
         return Readout(np.float32(CONSTANT) * duals.sum(0), self._fold(duals, now)), left_out
 
     def covariance(self, features: Features, now: int) -> Floats:

@@ -1,11 +1,13 @@
 """One replica: it starts its loops, starts them again after Kafka fails, and stops them."""
 
+import ctypes
 import gc
 import signal
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from importlib.metadata import version
+from itertools import count
 
 from kafka import KafkaAdminClient
 from kafka.errors import InconsistentGroupProtocolError, InvalidSessionTimeoutError
@@ -29,6 +31,7 @@ BROKER = "broker"
 PROBE_SECONDS = 2.0
 SILENCE_SECONDS = 10.0  # without an answer from a broker, after which we are not ready
 RETRY_SECONDS = 1.0
+TURN_SECONDS, TURNS_PER_TRIM = 0.25, 8
 STOP_SECONDS = 25.0  # within Kubernetes' default grace period
 
 
@@ -50,12 +53,21 @@ def run(settings: Settings, *, accept_gap: bool = False) -> None:
     ):
         log.info("starting", name=settings.name, version=version("streamal"), metrics=url)
         replica.start()
-        while not signals and not shared.stop.wait(0.25):
-            pass
+        for turn in count(1):
+            if signals or shared.stop.wait(TURN_SECONDS):
+                break
+            if turn % TURNS_PER_TRIM == 0:
+                _release_memory()
         # Python drops its handlers as it exits, and a second SIGTERM would then spoil the status.
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         replica.stop()
     log.info("stopped")
+
+
+def _release_memory() -> None:
+    """glibc keeps what each thread has freed, so a refit's peak would otherwise stay for good."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 class _Replica:

@@ -27,6 +27,16 @@ def inner(left: Matrix, right: Matrix) -> Floats:
     return result
 
 
+def times_half(bag: Matrix, weights: Floats) -> Floats:
+    """A sparse bag times weights of half precision. Only the rows in use are widened."""
+    used = np.zeros(len(weights), bool)
+    used[bag.indices] = True
+    columns = np.cumsum(used, dtype=np.int32)[bag.indices] - 1
+    narrow = sparse.csr_array((bag.data, columns, bag.indptr), (bag.shape[0], used.sum()))
+    product: Floats = narrow @ weights[used].astype(np.float32)
+    return product
+
+
 def top_axes(rows: Matrix, count: int, iterations: int = 3) -> tuple[Floats, Floats]:
     """At most `count` right singular vectors, as columns, and their squared singular values.
 

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,7 @@ from msgspec import Struct
 from scipy import sparse
 
 from streamal.records import Floats
-from streamal.views.algebra import Matrix, ridge, top_axes, unit_rows
+from streamal.views.algebra import Matrix, ridge, times_half, top_axes, unit_rows
 from streamal.views.bag import MAX_TERMS, Vocabulary
 from streamal.views.pretrained import load_embedder
 from streamal.views.tokens import fold, tokenise
@@ -35,18 +34,14 @@ class Embedding(Struct, frozen=True, tag=True):
         return unit_rows((vectors - self.centre) @ self.axes)
 
 
-class Student(Struct, frozen=True, tag=True, dict=True):
+class Student(Struct, frozen=True, tag=True):
     """A linear map of the bag that imitates an `Embedding`."""
 
     terms: Floats  # half precision
 
     def transform(self, texts: Sequence[str], bag: Matrix) -> Floats:
         """A row of length 1 for each text, or 0 for one with no known word."""
-        return unit_rows(bag @ self._terms)
-
-    @cached_property
-    def _terms(self) -> Floats:
-        return self.terms.astype(np.float32)
+        return unit_rows(times_half(bag, self.terms))
 
 
 Meaning = Embedding | Student

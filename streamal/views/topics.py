@@ -8,14 +8,13 @@
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 from msgspec import Struct
 from scipy import sparse
 
 from streamal.records import Floats
-from streamal.views.algebra import Matrix, correlate, ridge, top_axes, unit_rows
+from streamal.views.algebra import Matrix, correlate, ridge, times_half, top_axes, unit_rows
 
 TOPICS = 150
 SHARED = 75
@@ -23,10 +22,10 @@ GRAPH = 60
 NEIGHBOURS = 20
 MIN_EVENTS = 30
 MAX_EVENTS = 4096  # the graph costs the square of this
-_CHUNK = 500
+_CHUNK = 250
 
 
-class Topics(Struct, frozen=True, dict=True):
+class Topics(Struct, frozen=True):
     """The maps from the bags of one or both views to the three blocks."""
 
     terms: list[Floats]  # for each bag, its own topics and then the graph's; half precision
@@ -38,10 +37,11 @@ class Topics(Struct, frozen=True, dict=True):
 
     def transform(self, bags: Sequence[Matrix], meanings: Sequence[Floats]) -> dict[str, Floats]:
         """The blocks by name. Each row has length 1."""
-        mapped = [bag @ terms for bag, terms in zip(bags, self._terms, strict=True)]
+        mapped = [times_half(bag, terms) for bag, terms in zip(bags, self.terms, strict=True)]
         own = [both[:, : len(turn)] for both, turn in zip(mapped, self.joint, strict=True)]
         graph = sum(both[:, len(turn) :] for both, turn in zip(mapped, self.joint, strict=True))
-        graph += sum(z @ turn for z, turn in zip(meanings, self.meanings, strict=True))
+        for rows, turn in zip(meanings, self.meanings, strict=True):
+            graph = graph + rows @ turn
         blocks = {
             "topics": unit_rows(_joint(own, self.joint) - self.topics_centre),
             "graph": unit_rows(graph - self.graph_centre),
@@ -49,10 +49,6 @@ class Topics(Struct, frozen=True, dict=True):
         if self.shared:
             blocks["shared"] = _shared(own, self.shared)
         return blocks
-
-    @cached_property
-    def _terms(self) -> list[Floats]:
-        return [terms.astype(np.float32) for terms in self.terms]
 
 
 def learn_topics(bags: Sequence[Matrix], meanings: Sequence[Floats]) -> Topics | None:
