@@ -13,9 +13,9 @@ from streamal.learn import process
 from streamal.learn.staging import Stager
 from streamal.replay.driver import replay
 
-BUDGETS = (100, 200)
+BUDGET = 100
 SETS = {
-    "words": ("ag_news", "clothing_reviews", "reuters_grain", "cora"),
+    "words": ("ag_news", "clothing_reviews", "cora"),
     "numbers": ("mfeat", "phishing_hannousse"),
 }
 
@@ -64,15 +64,15 @@ def applied(changes: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def microseconds(path: Path, settings: Mapping[str, Any]) -> float:
-    rows = savings.load(path)[:2000]
-    model, events = replay(rows, BUDGETS[-1], **settings).model, savings.events_of(rows)
+    rows = savings.load(path)[:1000]
+    model, events = replay(rows, BUDGET, **settings).model, savings.events_of(rows)
     return 1e6 * min(timeit.repeat(lambda: model.score(events), number=1)) / len(events)
 
 
 def row(data: Path, kind: str, name: str, seeds: int) -> str:
     paths = [data / f"{each}.jsonl.gz" for each in SETS[kind]]
     with applied(VARIANTS[kind][name]) as settings:
-        sets = [savings.measure(path, "clean", seeds, BUDGETS, **settings) for path in paths]
+        sets = [savings.measure(path, "clean", seeds, [BUDGET], **settings) for path in paths]
         cost = microseconds(paths[0], settings)
     error = geometric_mean(point.error for points in sets for point in points)
     return f"| {kind} | {name} | {error:.2%} | {savings.total(sets):.2f} | {cost:.1f} µs |"

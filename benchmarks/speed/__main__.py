@@ -11,7 +11,7 @@ from statistics import median
 from benchmarks.speed import stage, streams
 from tests.broker import Cluster
 
-EVENTS = {"numeric": 3_000_000, "text": 600_000}
+EVENTS = {"numeric": 2_500_000, "text": 400_000}
 TEXT_MODEL = "Xenova/all-MiniLM-L6-v2"
 PRETRAINED_EVENTS = 20_000
 

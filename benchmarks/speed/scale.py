@@ -27,7 +27,7 @@ from tests.service.daemon import Replica, variables
 
 
 def memory(broker, scale):
-    """The median megabytes held in each tenth of a stream whose words and categories keep changing."""
+    """The median megabytes in each tenth of a stream whose words and categories keep changing."""
     filled, held = stage.fill(broker, streams.ever_new(int(10_000_000 * scale))), {}
 
     def watch(done, processes):

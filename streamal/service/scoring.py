@@ -7,7 +7,7 @@ their predictions repeat, and the trainer knows the offsets in a summary that it
 
 import secrets
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import msgspec
@@ -29,9 +29,12 @@ from streamal.service.state import Parts
 PART = "scorer"
 FLUSH_SECONDS = 1.0
 POLL_MS = 500
-BATCH_EVENTS = 2000
+BATCH_EVENTS = 4000
+PART_EVENTS = 400  # decoded and scored together: more would not fit in the processor's cache
 SLOW_BATCH_EVENTS = 200  # with a pretrained model, so that polls and flushes stay frequent
 BATCH_HEADROOM_BYTES = 16_000
+
+Polled = dict[TopicPartition, list[Any]]
 
 
 def score_events(shared: Shared) -> None:
@@ -55,6 +58,19 @@ def score_events(shared: Shared) -> None:
         _Scoring(shared, consumer, writer).run()
 
 
+def _in_parts(polled: Polled) -> Iterator[Polled]:
+    part: Polled = {}
+    room = PART_EVENTS
+    for partition, records in polled.items():
+        while records:
+            part[partition], records = records[:room], records[room:]
+            if not (room := room - len(part[partition])):
+                yield part
+                part, room = {}, PART_EVENTS
+    if part:
+        yield part
+
+
 class _Scoring(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, shared: Shared, consumer: KafkaConsumer, writer: Writer) -> None:
         self._shared, self._consumer, self._writer = shared, consumer, writer
@@ -72,7 +88,8 @@ class _Scoring(ConsumerRebalanceListener):  # type: ignore[misc]
                 polled = self._consumer.poll(POLL_MS)
                 if self._shared.model_parts is not self._parts:
                     self._load_model(self._shared.model_parts)
-                self._score(polled)
+                for part in _in_parts(polled):
+                    self._score(part)
                 if time.monotonic() - self._flushed_at >= FLUSH_SECONDS:
                     self._flush()
                     self._measure_lag()
@@ -94,7 +111,7 @@ class _Scoring(ConsumerRebalanceListener):  # type: ignore[misc]
         log.info("partitions_assigned", partitions=sorted(p.partition for p in assigned))
         self._shared.health.ready(PART)
 
-    def _score(self, polled: dict[TopicPartition, list[Any]]) -> None:
+    def _score(self, polled: Polled) -> None:
         events: list[Event] = []
         counts = []
         for partition, records in polled.items():
