@@ -10,6 +10,7 @@ from kafka import KafkaProducer, TopicPartition
 from kafka.errors import CorruptRecordError
 from kafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchBuilder
 
+from streamal.service import scoring
 from streamal.service.batches import Record, unpack
 from streamal.service.clients import make_admin
 from streamal.service.reading import make_reader, read_range, read_topic
@@ -63,3 +64,11 @@ def test_aborted_records_are_skipped_and_a_read_may_start_and_end_inside_a_batch
     with make_reader(settings) as reader:
         part = read_range(settings, reader, {partition: lean[150][0]}, {partition: lean[250][0]})
         assert [(record.offset, record.value) for record in part] == lean[150:250]
+
+
+@pytest.mark.parametrize("sizes", [[], [1], [400], [399, 2, 0, 1000], [5] * 200])
+def test_a_poll_is_scored_in_small_parts_that_keep_every_record_in_order(sizes):
+    polled = {number: list(range(size)) for number, size in enumerate(sizes)}
+    parts = list(scoring._in_parts(polled))
+    assert all(0 < sum(map(len, part.values())) <= scoring.PART_EVENTS for part in parts)
+    assert {key: [n for part in parts for n in part.get(key, [])] for key in polled} == polled
