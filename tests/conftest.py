@@ -7,6 +7,9 @@ import pytest
 
 from tests.broker import Cluster
 
+# As the command line does, before numpy loads: threads change the rounding, and spin under load.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
 
 @pytest.fixture(scope="session")
 def broker():

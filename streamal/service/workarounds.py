@@ -17,8 +17,27 @@ from kafka.errors import (
 from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
+from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
 
 LOGIN_ERRORS = (SaslAuthenticationFailedError, UnsupportedSaslMechanismError, IllegalSaslStateError)
+
+
+def _keep_last_words(transport: Any) -> None:
+    """A broker refuses a login and hangs up. If one read meets both, the library drops the cause.
+
+    The next read finds the socket closed again.
+    """
+    receive = transport._sock_recv
+
+    def data_first(self: Any) -> tuple[bytes, Exception | None]:
+        data, error = receive(self)
+        return data, None if data else error
+
+    transport._sock_recv = data_first
+
+
+_keep_last_words(KafkaTCPTransport)
+_keep_last_words(KafkaSSLTransport)
 
 
 class Connections(KafkaConnectionManager):  # type: ignore[misc]

@@ -1,6 +1,7 @@
 """TLS, logins and access rights on a broker of its own, which is also taken away."""
 
 import subprocess
+import time
 
 import pytest
 from kafka.admin import (
@@ -11,6 +12,7 @@ from kafka.admin import (
     ResourcePattern,
     ResourceType,
 )
+from kafka.net.transport import KafkaSSLTransport
 
 from streamal.errors import SettingsError
 from streamal.service.clients import AccessError, BrokerError, make_admin
@@ -156,6 +158,13 @@ def test_plain_logs_in_too_and_missing_rights_are_named(login):
 def test_each_failure_to_connect_names_its_cause(login, change, kind, words):
     with pytest.raises(kind, match=words):
         make_admin(settings_with(login | change))
+
+
+def test_a_refusal_is_heard_even_if_the_broker_has_hung_up_by_then(login, monkeypatch):
+    receive = KafkaSSLTransport._sock_recv
+    monkeypatch.setattr(KafkaSSLTransport, "_sock_recv", lambda s: time.sleep(0.5) or receive(s))
+    with pytest.raises(AccessError, match="authentication failed"):
+        make_admin(settings_with(login | {"sasl_password": "no", "connect_timeout": 20}))
 
 
 def test_the_brokers_name_must_match_its_certificate(login):
