@@ -1,5 +1,6 @@
 """What each part of the default method earns, and what it costs for each event scored."""
 
+import time
 import timeit
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -66,7 +67,8 @@ def applied(changes: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
 def microseconds(path: Path, settings: Mapping[str, Any]) -> float:
     rows = savings.load(path)[:1000]
     model, events = replay(rows, BUDGET, **settings).model, savings.events_of(rows)
-    return 1e6 * min(timeit.repeat(lambda: model.score(events), number=1)) / len(events)
+    runs = timeit.repeat(lambda: model.score(events), timer=time.process_time, number=1, repeat=9)
+    return 1e6 * min(runs) / len(events)
 
 
 def row(data: Path, kind: str, name: str, seeds: int) -> str:

@@ -8,6 +8,7 @@ import json
 import tempfile
 import threading
 import time
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +51,7 @@ def replicas(broker, scale):
 def trainer(_broker, scale):
     """The trainer's milliseconds of CPU a second, at one answer a second, by events a second."""
     rows, seconds = list(streams.numeric()), int(60 * scale)
-    return {rate: round(_trainer_load(rows, rate, seconds), 1) for rate in (1000, 10_000, 100_000)}
+    return {rate: round(_trainer_load(rows, rate, seconds), 1) for rate in (500, 5000, 50_000)}
 
 
 def _trainer_load(rows, rate, seconds, warm_up=10):
@@ -58,7 +59,8 @@ def _trainer_load(rows, rate, seconds, warm_up=10):
     engine, scorer, reader = Trainer(settings, 1), Scorer(settings), EventReader(settings)
     records, spent = streams.repeated(rows, rate * (warm_up + seconds)), 0.0
     for now in range(1, warm_up + seconds + 1):
-        scorer.score([reader.read(next(records), "") for _ in range(rate)], now, predict=False)
+        for _ in range(rate // 500):
+            scorer.score([reader.read(raw, "") for raw in islice(records, 500)], now, predict=False)
         summary = scorer.summarise([Span("events", now * rate, (now + 1) * rate - 1, rate)])
         started = time.process_time()
         engine.receive(summary, now)
