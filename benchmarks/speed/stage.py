@@ -93,7 +93,7 @@ def cpu_seconds(process):
 
 def _is_learning(answered):
     """A backlog can be read before its labels are bought, and those must be paid for too."""
-    patience = 1.5 if len(answered) >= LABELS else 5
+    patience = 1.5 if len(answered) >= 0.99 * LABELS else 60
     return bool(answered) and time.time() - answered[-1] < patience
 
 
