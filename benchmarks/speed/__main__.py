@@ -5,15 +5,19 @@ The last line is JSON. `numeric` and `text` are the peer's time divided by strea
 
 import argparse
 import json
+import time
 from pathlib import Path
 from statistics import median
 
 from benchmarks.speed import stage, streams
+from streamal.records import Event
+from streamal.replay.driver import replay
+from streamal.views import pretrained
 from tests.broker import Cluster
 
 EVENTS = {"numeric": 2_500_000, "text": 400_000}
 TEXT_MODEL = "Xenova/all-MiniLM-L6-v2"
-PRETRAINED_EVENTS = 20_000
+PRETRAINED_EVENTS = 500
 
 
 def show(title, *costs):
@@ -37,6 +41,18 @@ def compare(title, filled, kind, rounds, predict=False):
     return round(show(f"{title}, peer", *theirs) / show(f"{title}, streamal", *ours), 2)
 
 
+def with_text_model(rows, student):
+    """The microseconds of a full prediction, with no broker: a backlog outruns the first model."""
+    taught = [{"views": views, "label": label} for views, label in rows[:PRETRAINED_EVENTS]]
+    model = replay(taught, 50, text_model=TEXT_MODEL, text_student=student).model
+    events = [Event("", views) for views, _ in rows[-PRETRAINED_EVENTS:]]
+    pretrained.load_embedder.cache_clear()  # and with it the texts that it has met
+    model.score(events[:1])
+    started = time.process_time()
+    model.score(events)
+    return 1e6 * (time.process_time() - started) / len(events)
+
+
 def measure(broker, kind, rows, options):
     events = int(EVENTS[kind] * options.scale)
     filled = stage.fill(broker, streams.repeated(rows, events))
@@ -47,11 +63,8 @@ def measure(broker, kind, rows, options):
     fewer = stage.fill(broker, streams.repeated(rows, events // 5))
     figures[f"{kind}_predictions"] = compare(f"{kind} with predictions", fewer, kind, 1, True)
     if kind == "text":
-        student = stage.ours(filled, text_model=TEXT_MODEL, text_student=True)
-        figures["text_student_us"] = round(show("text, student of a model", student), 1)
-        few = stage.fill(broker, streams.repeated(rows, int(PRETRAINED_EVENTS * options.scale)))
-        whole = stage.ours(few, text_model=TEXT_MODEL, publish_predictions=True)
-        figures["text_pretrained_us"] = round(show("text, pretrained, with predictions", whole))
+        figures["text_student_us"] = round(with_text_model(rows, student=True), 1)
+        figures["text_pretrained_us"] = round(with_text_model(rows, student=False))
     return figures
 
 
