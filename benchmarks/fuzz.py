@@ -25,12 +25,11 @@ with atheris.instrument_imports(include=["streamal"]):
     from streamal.replay.synthetic import numeric_stream, text_stream
     from streamal.service.envelopes import open_command, open_summary, seal
     from streamal.views.events import EventReader
-    from streamal.views.shapes import Shape
+    from streamal.views.shapes import Shape, Shaped
     from tests.engine.rig import Rig, settings
 
 RECORDS_PER_TRAINER = 5000
 PLAIN = EventReader(settings())
-SHAPE = Shape({"left": {"x0": 1.5, "x1": 2}, "right": [0]})
 MAPPED = EventReader(
     settings(
         views={"left": ["a.b:number", "c:category"], "right": ["d:text", "e.0"]},
@@ -38,6 +37,11 @@ MAPPED = EventReader(
         show_fields=["c"],
     )
 )
+FLAT = EventReader(settings(views={"left": ["x0", "c"], "right": ["d"]}))
+SHAPES = [
+    Shape(PLAIN, b'{"views": {"left": {"x0": 1.5, "x1": 2}, "right": [0]}}'),
+    Shape(FLAT, b'{"x0": 1.5, "c": "k", "d": "text"}'),
+]
 
 
 def mixed_model():
@@ -64,6 +68,7 @@ class Target:
         objects = [
             event,
             {"id": 1, "views": {"left": {"x0": 1.5, "x1": None}, "right": [1, 2e9]}},
+            {"id": "m", "x0": 2, "c": None, "d": "text", "other": {}},
             {"key": {"id": 1}, "a": {"b": "2"}, "c": 3, "d": "text", "e": [[1e300]]},
             {"request_id": self.requests[0].request_id, "label": "ham", "labeller": "a"},
             {"event_id": self.requests[0].event_id, "label": None},
@@ -73,9 +78,11 @@ class Target:
         return [*map(msgspec.json.encode, objects), *sealed, *self.rig.ledger[:6]]
 
     def __call__(self, raw):
-        if shaped := SHAPE.read(raw):
-            assert decode_example(encode_example(shaped)) == PLAIN.read(raw, "")
-            self.model.screen([shaped])
+        for shape in SHAPES:
+            if all(structs := shape.decode([raw])):
+                events = Shaped(shape, structs, ["fallback"], {})
+                assert np.isfinite(self.model.screen(events).probabilities).all()
+                assert decode_example(encode_example(events[0])) == events[0]
         for reader in (PLAIN, MAPPED):
             with suppress(StreamalError):
                 event = decode_example(encode_example(reader.read(raw, "fallback")))

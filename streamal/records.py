@@ -10,11 +10,6 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
-
-class Shaped(Struct, gc=False, forbid_unknown_fields=True):
-    """Within a scorer, a view that is an object of numbers may be one of these, and not a dict."""
-
-
 # Text, an array of numbers, or an object of numbers, booleans, categories, text, arrays, nulls.
 View = str | list[Any] | dict[str, Any]
 

@@ -101,13 +101,9 @@ def latency(broker, scale):
 
 def _feed(settings, rows, rate, stop):
     started = time.monotonic()
-    with Writer(settings) as writer:
-        for count, record in enumerate(streams.repeated(rows, int(rate * 900))):
-            writer.send(
-                f"{settings.name}.events", record, partition=count // 500 % stage.PARTITIONS
-            )
-            if count % 500 == 0 and stop.wait(started + count / rate - time.monotonic()):
-                return
+    for count in stage.feed(settings, streams.repeated(rows, int(rate * 900))):
+        if stop.wait(started + count / rate - time.monotonic()):
+            return
 
 
 def _wait(replica, writer, settings, views, label):

@@ -9,6 +9,7 @@ import threading
 import time
 import uuid
 from contextlib import ExitStack, contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ from tests.programs import CACHE, ROOT, background, wait_for
 from tests.service.daemon import STREAMAL, variables
 
 PARTITIONS = 4
+BATCH_EVENTS = 250
 LABELS = 1000
 HERE = Path(__file__).parent
 
@@ -50,12 +52,19 @@ def new_service(broker, events_topic=None):
 
 
 def fill(broker, records):
-    settings, count = new_service(broker), 0
-    topic = f"{settings.name}.events"
+    settings = new_service(broker)
+    *_, count = feed(settings, records)
+    return Filled(broker, f"{settings.name}.events", count)
+
+
+def feed(settings, records):
+    """Send events in batches, to each partition in turn. Yields the number sent so far."""
+    count, records = 0, iter(records)
     with Writer(settings) as writer:
-        for count, record in enumerate(records, 1):
-            writer.send(topic, record, partition=count // 100 % PARTITIONS)
-    return Filled(broker, topic, count)
+        while batch := [(b"", record) for record in islice(records, BATCH_EVENTS)]:
+            writer.send_all(f"{settings.name}.events", count // BATCH_EVENTS % PARTITIONS, batch)
+            count += len(batch)
+            yield count
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from streamal.messages import Prediction
 from streamal.query.registry import STRATEGIES
 from streamal.records import NO_CLASS, Event, Floats, Guess, Sighting
 from streamal.settings import Settings
+from streamal.views.sheets import ids_of
 
 SAMPLE_PER_SECOND, SAMPLE_BURST = 40, 4000  # the burst fills the trainer's sample at the start
 CANDIDATES_PER_SECOND, CANDIDATES_BURST = 16, 256
@@ -43,14 +44,22 @@ class _Shortlist:
         self._room = max(1, int(self._tokens))
 
     def offer(
-        self, keys: Floats, events: Sequence[Event], model: Model | None, scores: Scores | None
+        self,
+        keys: Floats,
+        events: Sequence[Event],
+        start: int,
+        model: Model | None = None,
+        scores: Scores | None = None,
     ) -> None:
+        """Keep the best of a batch, whose first event has the position `start`."""
         bar = self._kept[-1].key if len(self._kept) == self._room else -np.inf
         rows = np.flatnonzero(keys > bar)
         if len(rows) > self._room:
             rows = rows[np.argpartition(-keys[rows], self._room)[: self._room]]
-        pairs = zip(keys[rows].tolist(), rows.tolist(), strict=True)
-        self._kept += [_Seen(key, events[row], model, scores, row) for key, row in pairs]
+        for key, row in zip(keys[rows].tolist(), rows.tolist(), strict=True):
+            event = events[row]
+            event.position = start + row
+            self._kept.append(_Seen(key, event, model, scores, row))
         self._kept.sort(key=lambda seen: -seen.key)
         del self._kept[self._room :]
 
@@ -87,18 +96,16 @@ class Scorer:
         if not self._events:
             self._sample.open(now)
             self._candidates.open(now)
-        for position, event in enumerate(events, self._events):
-            event.position = position
-        self._events += len(events)
+        start, self._events = self._events, self._events + len(events)
         # A model from before a change of classes would give its indices another meaning.
         model = self.model if self.model and tuple(self.model.classes) == self._classes else None
         full = model.score(events) if model and predict else None
-        self._sample.offer(self._rng.random(len(events)), events, model, full)
+        self._sample.offer(self._rng.random(len(events)), events, start, model, full)
         if model:
             scores = full or model.screen(events)
             self._compared += int((scores.view_labels != NO_CLASS).all(axis=1).sum())
             self._contended += int(scores.contended.sum())
-            self._candidates.offer(self._priority(scores, self._rng), events, None, None)
+            self._candidates.offer(self._priority(scores, self._rng), events, start)
         return _predictions(model, events, full) if predict else []
 
     def summarise(self, spans: list[Span]) -> Summary:
@@ -128,11 +135,11 @@ def _predictions(
     model: Model | None, events: Sequence[Event], scores: Scores | None
 ) -> list[Prediction]:
     if model is None or scores is None:
-        return [Prediction(event.id, None, {}, {}, 0) for event in events]
+        return [Prediction(event_id, None, {}, {}, 0) for event_id in ids_of(events)]
     classes, views = model.classes, [name for name in model.views if name]
     names = [*classes, None]  # NO_CLASS is the last index
     rows = zip(
-        events,
+        ids_of(events),
         scores.labels.tolist(),
         scores.probabilities.astype(np.float64).round(6).tolist(),
         scores.view_labels.tolist(),
@@ -140,13 +147,13 @@ def _predictions(
     )
     return [
         Prediction(
-            event.id,
+            event_id,
             classes[label],
             dict(zip(classes, probabilities, strict=True)),
             {view: names[index] for view, index in zip(views, view_labels, strict=False)},
             model.version,
         )
-        for event, label, probabilities, view_labels in rows
+        for event_id, label, probabilities, view_labels in rows
     ]
 
 

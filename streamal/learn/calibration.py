@@ -10,9 +10,10 @@ SHIFT_PRIOR_EVENTS = 0.05  # of the sample: pulls the stream's estimated shares 
 
 def softmax(logits: Floats) -> Floats:
     """Probabilities along the last axis."""
-    odds: Floats = np.exp(logits - logits.max(-1, keepdims=True))
-    odds /= odds.sum(-1, keepdims=True)
-    return odds
+    by_class = np.ascontiguousarray(logits.T)  # numpy is slow along a short last axis
+    odds: Floats = np.exp(by_class - by_class.max(0))
+    odds /= odds.sum(0)
+    return odds.T
 
 
 def fit_sharpness(held_out: Floats, targets: Floats) -> float:

@@ -1,16 +1,17 @@
 """Kafka clients from the settings, with safe defaults and errors of one line."""
 
 import ssl
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from kafka import KafkaAdminClient, KafkaConsumer, errors
+from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition, errors
 from pydantic import SecretStr
 
 from streamal.errors import SettingsError, StreamalError
 from streamal.service.batches import make_lean
+from streamal.service.bulk import send_all
 from streamal.service.workarounds import LOGIN_ERRORS, Network, Producer
 from streamal.settings import Settings
 from streamal.settings.kafka import KafkaSettings
@@ -100,22 +101,32 @@ class Writer:
             self._futures.append(self.producer.send(topic, value, key, partition=partition))
         except errors.KafkaError as error:
             raise explain(self._settings, error, f"write to {topic}") from error
-        self._bytes += len(value or b"")
-        if self._bytes > MAX_UNCONFIRMED_BYTES or len(self._futures) > MAX_UNCONFIRMED_RECORDS:
-            self.confirm()
+        self._count(len(value or b""))
+
+    def send_all(self, topic: str, partition: int, records: Iterable[tuple[bytes, bytes]]) -> None:
+        """Queue many keys and values at far less cost for each. Not for transactions."""
+        with explained(self._settings, f"write to {topic}"):
+            for receipt, size in send_all(self.producer, TopicPartition(topic, partition), records):
+                self._futures.append(receipt)
+                self._count(size)
 
     def confirm(self) -> None:
         """Wait until the broker has every queued record, or raise."""
         futures, self._futures, self._bytes = self._futures, [], 0
-        with explained(self._settings, "write to Kafka"):
-            if futures:
-                self.producer.flush(self._settings.kafka.timeout)
+        if not futures:
+            return
+        with explained(self._settings, "write to Kafka"), self.producer.hurrying():
             for future in futures:
                 self.end_offset = future.get(self._settings.kafka.timeout).offset + 1
 
     def close(self) -> None:
         """Close at once, dropping what is not confirmed."""
         self.producer.discard()
+
+    def _count(self, size: int) -> None:
+        self._bytes += size
+        if self._bytes > MAX_UNCONFIRMED_BYTES or len(self._futures) > MAX_UNCONFIRMED_RECORDS:
+            self.confirm()
 
     def __enter__(self) -> Self:
         return self

@@ -1,19 +1,22 @@
 """From a record of the events topic to an Event, and to a dead letter if it is none."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
 import msgspec
+from kafka import TopicPartition
 
 from streamal.errors import Cause, RecordError
 from streamal.records import Event
 from streamal.service import log
 from streamal.settings import Settings
-from streamal.views.events import EventReader, checked_id
-from streamal.views.shapes import Shape
+from streamal.views.events import MAX_NAME_LENGTH, EventReader
+from streamal.views.shapes import Shape, Shaped
 
-MISSES_PER_SHAPE = 1000  # before another is tried: making one costs as much as 100 events
+MISFITS_PER_SHAPE = 5000  # before another is tried, since a wrong one costs time
+
+Polled = dict[TopicPartition, list[Any]]
 
 
 class EventDecoder:
@@ -22,7 +25,7 @@ class EventDecoder:
     def __init__(self, settings: Settings) -> None:
         self._reader = EventReader(settings)
         self._shape: Shape | None = None
-        self._misses = 0
+        self._patience = 0
         self._avro = None
         if settings.schema_registry_url:
             from streamal.service.avro import AvroDecoder  # an extra
@@ -34,20 +37,41 @@ class EventDecoder:
         before = self._reader.views
         self._reader.expect(views)
         if self._reader.views != before:
-            self._shape, self._misses = None, 0
+            self._shape, self._patience = None, 0
 
-    def decode_for_scorer(self, record: Any, topic: str, partition: int) -> Event:
-        """Like `decode`, and quicker, but a view may be `Shaped`."""
-        if self._shape and (event := self._shape.read(record.value or b"")):
-            if not event.id:
-                event.id = checked_id(None, _fallback_id(record, topic, partition))
-            return event
-        event = self.decode(record, topic, partition)
-        if self._misses % MISSES_PER_SHAPE == 0 and self._reader.is_plain and not self._avro:
-            with suppress(ValueError):
-                self._shape = Shape(event.views)
-        self._misses += 1
-        return event
+    def decode_all(
+        self, polled: Polled, decode_one: Callable[[Any, TopicPartition], Event | None]
+    ) -> tuple[Sequence[Event], list[int]]:
+        """The events, and how many each partition gave.
+
+        A record of an unusual shape goes to `decode_one`, which returns None to drop it.
+        """
+        shape, example = self._shape, None
+        structs: list[Any] = []
+        ids: list[str] = []
+        misfits: dict[int, Event] = {}
+        counts = []
+        for partition, records in polled.items():
+            start = len(ids)
+            decoded = shape.decode([r.value for r in records]) if shape else [None] * len(records)
+            if shape and all(decoded) and all(given := list(map(shape.id_of, decoded))):
+                structs += decoded
+                ids += map(str, given)
+            else:
+                for record, struct in zip(records, decoded, strict=True):
+                    if shape and struct and (name := _id(shape.id_of(struct), record, partition)):
+                        structs.append(struct)
+                        ids.append(name)
+                    elif event := decode_one(record, partition):
+                        misfits[len(ids)], example = event, record.value
+                        structs.append(None)
+                        ids.append(event.id)
+            counts.append(len(ids) - start)
+        if example and len(misfits) > len(ids) / 2:
+            self._reshape(example, len(misfits))
+        if shape is None or len(misfits) == len(ids):
+            return list(misfits.values()), counts
+        return Shaped(shape, structs, ids, misfits), counts
 
     def decode(self, record: Any, topic: str, partition: int) -> Event:
         """Read a record, or raise RecordError. A registry outage raises `web.UnavailableError`."""
@@ -57,6 +81,20 @@ class EventDecoder:
         return self._reader.from_object(
             self._avro.decode(record.value, record.headers), fallback_id
         )
+
+    def _reshape(self, example: bytes, misfits: int) -> None:
+        self._shape = None
+        self._patience -= misfits
+        if self._patience < 0 and not self._avro:
+            self._patience = MISFITS_PER_SHAPE
+            with suppress(ValueError, RecursionError, msgspec.DecodeError):
+                self._shape = Shape(self._reader, example)
+
+
+def _id(given: str | int | None, record: Any, partition: TopicPartition) -> str | None:
+    """None if it is too long."""
+    name = _fallback_id(record, *partition) if given in (None, "") else str(given)
+    return name if len(name) <= MAX_NAME_LENGTH else None
 
 
 def _fallback_id(record: Any, topic: str, partition: int) -> str:

@@ -6,19 +6,9 @@ from typing import Any
 
 from kafka import ConsumerRebalanceListener, KafkaConsumer, TopicPartition
 
-from streamal.service.clients import BrokerError, explained, make_consumer
+from streamal.service.clients import BrokerError, make_consumer
 from streamal.service.topics import Topic
 from streamal.settings import Settings
-
-
-def read_topic(settings: Settings, topic: Topic, *, lean: bool = True) -> Iterator[Any]:
-    """Every committed record that a topic holds now, in order within each partition.
-
-    The records have `offset`, `key` and `value`; without `lean` they are kafka-python's own.
-    """
-    with make_reader(settings, lean=lean) as consumer, explained(settings, f"read {topic.name}"):
-        starts = consumer.beginning_offsets(topic.partitions)
-        yield from read_range(settings, consumer, starts, consumer.end_offsets(topic.partitions))
 
 
 def make_reader(settings: Settings, *, lean: bool = True) -> KafkaConsumer:

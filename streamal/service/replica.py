@@ -1,7 +1,5 @@
 """One replica: it starts its loops, starts them again after Kafka fails, and stops them."""
 
-import ctypes
-import gc
 import signal
 import time
 from collections.abc import Callable
@@ -19,6 +17,7 @@ from streamal.errors import SettingsError, StreamalError
 from streamal.service import election, following, log, scoring
 from streamal.service.archive import Archive
 from streamal.service.clients import BrokerError, explained, make_admin
+from streamal.service.memory import release_memory, tune_memory
 from streamal.service.metrics import Metrics
 from streamal.service.probes import serve
 from streamal.service.shared import Shared
@@ -43,10 +42,7 @@ def run(settings: Settings, *, accept_gap: bool = False) -> None:
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda received, _: signals.append(received))
-    # Events die young and hold no cycles. At the default threshold, each batch would make the
-    # collector walk the trainer's whole memory.
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 20)
+    tune_memory()
     with (
         threadpool_limits(1),  # replicas are the way to use more cores
         serve(settings.metrics, shared.metrics.registry, shared.health) as url,
@@ -57,17 +53,11 @@ def run(settings: Settings, *, accept_gap: bool = False) -> None:
             if signals or shared.stop.wait(TURN_SECONDS):
                 break
             if turn % TURNS_PER_TRIM == 0:
-                _release_memory()
+                release_memory()
         # Python drops its handlers as it exits, and a second SIGTERM would then spoil the status.
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         replica.stop()
     log.info("stopped")
-
-
-def _release_memory() -> None:
-    """glibc keeps what each thread has freed, so a refit's peak would otherwise stay for good."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
 
 
 class _Replica:

@@ -7,7 +7,9 @@ their predictions repeat, and the trainer knows the offsets in a summary that it
 
 import secrets
 import time
+from collections import defaultdict
 from collections.abc import Collection, Iterator
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -21,7 +23,7 @@ from streamal.records import Event
 from streamal.service import log
 from streamal.service.clients import Writer, make_consumer
 from streamal.service.envelopes import seal_summary
-from streamal.service.events import DeadLetter, EventDecoder
+from streamal.service.events import DeadLetter, EventDecoder, Polled
 from streamal.service.reading import join_group
 from streamal.service.shared import Shared
 from streamal.service.state import Parts
@@ -33,8 +35,6 @@ BATCH_EVENTS = 4000
 PART_EVENTS = 400  # decoded and scored together: more would not fit in the processor's cache
 SLOW_BATCH_EVENTS = 200  # with a pretrained model, so that polls and flushes stay frequent
 BATCH_HEADROOM_BYTES = 16_000
-
-Polled = dict[TopicPartition, list[Any]]
 
 
 def score_events(shared: Shared) -> None:
@@ -88,8 +88,7 @@ class _Scoring(ConsumerRebalanceListener):  # type: ignore[misc]
                 polled = self._consumer.poll(POLL_MS)
                 if self._shared.model_parts is not self._parts:
                     self._load_model(self._shared.model_parts)
-                for part in _in_parts(polled):
-                    self._score(part)
+                self._score(polled)
                 if time.monotonic() - self._flushed_at >= FLUSH_SECONDS:
                     self._flush()
                     self._measure_lag()
@@ -112,48 +111,41 @@ class _Scoring(ConsumerRebalanceListener):  # type: ignore[misc]
         self._shared.health.ready(PART)
 
     def _score(self, polled: Polled) -> None:
-        events: list[Event] = []
-        counts = []
-        for partition, records in polled.items():
-            decoded = self._decode(partition, records)
-            counts.append(len(decoded))
-            events += decoded
         topic = self._topics.get("predictions")
-        predictions = self._scorer.score(events, time.time(), predict=topic is not None)
-        self._shared.metrics.events += len(events)
+        outbox: dict[int, list[tuple[bytes, bytes]]] = defaultdict(list)
+        for part in _in_parts(polled):
+            events, counts = self._decoder.decode_all(part, self._decode)
+            predictions = iter(self._scorer.score(events, time.time(), predict=topic is not None))
+            self._shared.metrics.events += len(events)
+            for (partition, records), count in zip(part.items(), counts, strict=True):
+                self._cover(partition, records, count)
+                if topic:
+                    # Following the events' own partitioning is cheaper than hashing, and in order.
+                    outbox[partition.partition % topic.partition_count] += [
+                        (each.id.encode(), msgspec.json.encode(each))
+                        for each in islice(predictions, count)
+                    ]
+        for number, encoded in outbox.items():
+            self._writer.send_all(self._topics["predictions"].name, number, encoded)
 
-        start = 0
-        for (partition, records), count in zip(polled.items(), counts, strict=True):
-            if topic:
-                # Following the events' own partitioning is cheaper than hashing, and keeps order.
-                send, target = self._writer.send, partition.partition % topic.partition_count
-                for prediction in predictions[start : start + count]:
-                    send(
-                        topic.name, msgspec.json.encode(prediction), prediction.id.encode(), target
-                    )
-            start += count
-            source = self._topics["events"].source(partition.partition)
-            span = self._spans.get(partition) or Span(source, records[0].offset, 0, 0)
-            self._spans[partition] = Span(
-                source, span.first, records[-1].offset, span.events + count
-            )
+    def _cover(self, partition: TopicPartition, records: list[Any], events: int) -> None:
+        source = self._topics["events"].source(partition.partition)
+        span = self._spans.get(partition) or Span(source, records[0].offset, 0, 0)
+        self._spans[partition] = Span(source, span.first, records[-1].offset, span.events + events)
 
-    def _decode(self, partition: TopicPartition, records: list[Any]) -> list[Event]:
-        decode, (topic, number) = self._decoder.decode_for_scorer, partition
-        events = []
-        for record in records:
+    def _decode(self, record: Any, partition: TopicPartition) -> Event | None:
+        try:
             try:
-                try:
-                    events.append(decode(record, topic, number))
-                except RecordError:
-                    raise
-                except StreamalError as outage:
-                    events.append(self._decode_after(outage, record, partition))
-            except RecordError as error:
-                letter = DeadLetter.of(error, topic, number, record.offset)
-                self._writer.send(self._topics["rejected"].name, msgspec.json.encode(letter))
-                self._shared.metrics.rejected_events[error.cause] += 1
-        return events
+                return self._decoder.decode(record, *partition)
+            except RecordError:
+                raise
+            except StreamalError as outage:
+                return self._decode_after(outage, record, partition)
+        except RecordError as error:
+            letter = DeadLetter.of(error, partition.topic, partition.partition, record.offset)
+            self._writer.send(self._topics["rejected"].name, msgspec.json.encode(letter))
+            self._shared.metrics.rejected_events[error.cause] += 1
+            return None
 
     def _decode_after(self, outage: StreamalError, record: Any, partition: TopicPartition) -> Event:
         """Wait for the schema registry. It is not the record's fault, so it is not skipped."""

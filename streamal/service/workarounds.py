@@ -1,15 +1,18 @@
 """Where kafka-python 3.0 does not behave as a daemon needs.
 
-Only this module and `batches` touch the library's private names, which is why its version is
-pinned to 3.0.x.
+Only this module, `batches` and `bulk` touch the library's private names, which is why its version
+is pinned to 3.0.x.
 """
 
 import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from kafka import KafkaProducer
 from kafka.errors import (
     IllegalSaslStateError,
+    KafkaConnectionError,
     KafkaTimeoutError,
     SaslAuthenticationFailedError,
     UnsupportedSaslMechanismError,
@@ -20,24 +23,28 @@ from kafka.net.selector import NetworkSelector
 from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
 
 LOGIN_ERRORS = (SaslAuthenticationFailedError, UnsupportedSaslMechanismError, IllegalSaslStateError)
+RECEIVE_BYTES = 1 << 20
 
 
-def _keep_last_words(transport: Any) -> None:
-    """A broker refuses a login and hangs up. If one read meets both, the library drops the cause.
+def _receive(transport: Any) -> tuple[bytes, Exception | None]:
+    """Read what a socket holds. The library's own way has two faults.
 
-    The next read finds the socket closed again.
+    It reads 4 KB at a time, and waits for the interpreter's lock after each read. And when a broker
+    refuses a login and hangs up, it drops the cause. Here the next call finds the socket closed.
     """
-    receive = transport._sock_recv
+    chunks, error = [], None
+    try:
+        while chunk := transport._sock.recv(RECEIVE_BYTES):
+            chunks.append(chunk)
+        error = KafkaConnectionError("socket disconnected")
+    except (BlockingIOError, InterruptedError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+        pass
+    except Exception as cause:
+        error = KafkaConnectionError(cause)
+    return b"".join(chunks), None if chunks else error
 
-    def data_first(self: Any) -> tuple[bytes, Exception | None]:
-        data, error = receive(self)
-        return data, None if data else error
 
-    transport._sock_recv = data_first
-
-
-_keep_last_words(KafkaTCPTransport)
-_keep_last_words(KafkaSSLTransport)
+KafkaTCPTransport._sock_recv = KafkaSSLTransport._sock_recv = _receive
 
 
 class Connections(KafkaConnectionManager):  # type: ignore[misc]
@@ -99,6 +106,16 @@ class Producer(KafkaProducer):  # type: ignore[misc]
         self._sender.wakeup()
         if not result.wait(self.config["transaction_timeout_ms"]):
             raise KafkaTimeoutError("a transaction was not confirmed in time")
+
+    @contextmanager
+    def hurrying(self) -> Iterator[None]:
+        """Send without lingering. `flush` does so too, but raises if a batch has to be split."""
+        self._accumulator.begin_flush()
+        self._sender.wakeup()
+        try:
+            yield
+        finally:
+            self._accumulator._flushes_in_progress.decrement()
 
     def discard(self) -> None:
         """Close at once. `close` raises, and stays open, while any record is unacknowledged."""

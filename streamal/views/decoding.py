@@ -38,7 +38,8 @@ def decode(raw: bytes | None, decoder: "msgspec.json.Decoder[T]", misshapen: Cau
 
 def may_pass_limits(raw: bytes) -> bool:
     """False for nearly all records, which spares them the walk of `check_limits`."""
-    return len(raw) > 2 * MAX_VALUES or raw.count(b"{") + raw.count(b"[") > MAX_DEPTH
+    arrays = raw.count(b"[") if b"[" in raw else 0  # searching is ten times quicker than counting
+    return len(raw) > 2 * MAX_VALUES or raw.count(b"{") + arrays > MAX_DEPTH
 
 
 def check_limits(value: Any) -> None:

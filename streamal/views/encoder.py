@@ -12,6 +12,7 @@ from streamal.views.bag import Vocabulary, learn_vocabulary
 from streamal.views.features import PRESENT, TABLE, Features
 from streamal.views.layout import Layout, infer_layout
 from streamal.views.meaning import Meaning, learn_embedding, learn_student
+from streamal.views.sheets import views_of
 from streamal.views.table import Scaler, learn_scaler
 from streamal.views.topics import MAX_EVENTS, Topics, learn_topics
 
@@ -49,11 +50,10 @@ class Encoder(Struct, frozen=True):
         blocks: dict[str, Matrix] = {PRESENT: np.empty((len(events), 2), bool)}
         tables = []
         for index, (name, side) in enumerate(zip(views, self.sides, strict=True)):
-            values = [event.views.get(name) for event in events]
-            blocks[PRESENT][:, index] = [value is not None for value in values]
-            reading = side.layout.read(values)
+            reading = side.layout.read(views_of(events, name))
+            blocks[PRESENT][:, index] = reading.present
             if len(side.scaler.scales):
-                tables.append(side.scaler.transform(reading, blocks[PRESENT][:, index]))
+                tables.append(side.scaler.transform(reading))
             if len(side.vocabulary.slots):
                 blocks[BAGS[index]] = side.vocabulary.transform(reading)
                 if full and side.meaning:

@@ -32,15 +32,15 @@ class EventReader:
     """Reads events as the settings describe them."""
 
     def __init__(self, settings: Settings) -> None:
-        self._fields = {
+        self.fields = {
             name: [split_field(field) for field in fields]
             for name, fields in settings.views.items()
         }
-        self._id_field = settings.id_field
-        self._show_fields = settings.show_fields
+        self.id_field = settings.id_field
+        self.show_fields = settings.show_fields
         self._renamed = settings.renamed_views
-        self.is_plain = not (self._fields or self._id_field or self._show_fields or self._renamed)
-        self.views: tuple[str, ...] = tuple(sorted(self._fields))
+        self._is_plain = not (self.fields or self.id_field or self.show_fields or self._renamed)
+        self.views: tuple[str, ...] = tuple(sorted(self.fields))
         self._expected = frozenset(self.views)
 
     def expect(self, names: Sequence[str]) -> None:
@@ -48,17 +48,17 @@ class EventReader:
 
         The reader never takes the names from an event: one odd record would shut out the rest.
         """
-        if not self._fields:
-            self.views = tuple(self._renamed.get(name, name) for name in names if name)
+        if not self.fields:
+            self.views = tuple(self.view_name(name) for name in names if name)
             self._expected = frozenset(self.views if len(self.views) == 2 else ())
 
     def read(self, raw: bytes | None, fallback_id: str) -> Event:
         """Read a JSON record, or raise RecordError."""
-        if self.is_plain:
+        if self._is_plain:
             plain = decode(raw, _PLAIN, "bad_event")
             event = Event(checked_id(plain.id, fallback_id), self._own_views(plain.views))
         else:
-            event = self._pick(decode(raw, _OBJECT, "bad_event"), fallback_id)
+            event = self.pick(decode(raw, _OBJECT, "bad_event"), fallback_id)
         if raw and may_pass_limits(raw):
             check_limits(event.views)
             check_limits(event.shown)
@@ -72,19 +72,24 @@ class EventReader:
             raise RecordError("bad_event", f"the event is not plain data: {error}") from None
         return self.read(raw, fallback_id)
 
-    def _pick(self, record: dict[str, Any], fallback_id: str) -> Event:
-        given = lookup(record, self._id_field) if self._id_field else None
+    def view_name(self, given: str) -> str:
+        """Today's name for a view that an event brings."""
+        return self._renamed.get(given) or given
+
+    def pick(self, record: dict[str, Any], fallback_id: str) -> Event:
+        """Read a decoded record that is known to be within the limits."""
+        given = lookup(record, self.id_field) if self.id_field else None
         event_id = checked_id(record.get("id") if given is None else given, fallback_id)
-        views = self._mapped(record) if self._fields else self._own_views(record.get("views"))
-        if not self._show_fields:
+        views = self._mapped(record) if self.fields else self._own_views(record.get("views"))
+        if not self.show_fields:
             return Event(event_id, views)
         either = {**views, **record}
-        found = ((path, lookup(either, path)) for path in self._show_fields)
+        found = ((path, lookup(either, path)) for path in self.show_fields)
         return Event(event_id, views, {path: value for path, value in found if value is not None})
 
     def _mapped(self, record: dict[str, Any]) -> dict[str, View]:
         views: dict[str, View] = {}
-        for name, fields in self._fields.items():
+        for name, fields in self.fields.items():
             view = {}
             for path, kind in fields:
                 value = record[path] if path in record else lookup(record, path)
@@ -107,7 +112,7 @@ class EventReader:
         if usual and _VIEW_TYPES.issuperset(map(type, views.values())):
             return views
         present: dict[str, View] = {
-            self._renamed.get(name) or name: view if type(view) in _VIEW_TYPES else [view]
+            self.view_name(name): view if type(view) in _VIEW_TYPES else [view]
             for name, view in views.items()
             if view is not None
         }

@@ -2,10 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import msgspec
-
-from streamal.records import Shaped
-
 WHOLE_VIEW = ""  # the path of a view that is itself text
 LARGEST = 1e30  # leaves room for arithmetic; JSON's integers have no limit
 
@@ -24,8 +20,6 @@ def flatten(view: Any) -> Fields:
         fields.strings.append((WHOLE_VIEW, view))
     elif isinstance(view, dict | list):
         _descend(view, WHOLE_VIEW, fields)
-    elif isinstance(view, Shaped):
-        _descend(msgspec.to_builtins(view), WHOLE_VIEW, fields)
     return fields
 
 

@@ -6,9 +6,9 @@ common category. The *bag* takes the rest: words, rare categories and the keys o
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 from struct import Struct as Packer
 from struct import error as PackError  # noqa: N812
 from typing import Any, NamedTuple
@@ -16,9 +16,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from streamal.records import Floats, Ints, Shaped, View
+from streamal.records import Bools, Floats, Ints, View
 from streamal.settings.values import FieldType, as_name
 from streamal.views.fields import WHOLE_VIEW, Fields, flatten
+from streamal.views.sheets import Sheet, picker
 from streamal.views.tokens import slot_of
 
 MAX_COLUMNS = 2048
@@ -33,12 +34,22 @@ COMMON_CATEGORY_SHARE = 0.01
 class Reading(NamedTuple):
     """A batch of one view, sorted into its places."""
 
+    present: Bools
     numbers: Floats  # (events, number columns); NaN where there is none
     categories: Floats  # (events, category columns), 0 or 1
     texts: list[str]
     rows: Ints  # with `slots` and `values`: the bag's entries other than words
     slots: Ints
     values: Floats
+
+
+class _Start(NamedTuple):
+    """What can be read at once, and the fields of the rows that are left."""
+
+    present: Bools
+    numbers: Floats
+    texts: list[str]
+    rest: Iterable[tuple[int, Fields]]
 
 
 class Layout(Struct, frozen=True, dict=True):
@@ -48,19 +59,16 @@ class Layout(Struct, frozen=True, dict=True):
     categories: tuple[str, ...]  # each as "path=value"
     texts: tuple[str, ...]
 
-    def read(self, views: Sequence[View | None]) -> Reading:
+    def read(self, views: Sequence[View | None] | Sheet) -> Reading:
         """Read a batch, in which None is a missing view."""
-        count, width = len(views), len(self.numbers)
-        texts = [view if isinstance(view, str) else "" for view in views]
-        packed, irregular = self._pack_regular(views)
-        numbers = np.frombuffer(bytearray().join(packed)).reshape(count, width)
-        categories = np.zeros((count, len(self.categories)), np.float32)
+        sorted_out = self._from_sheet(views) if isinstance(views, Sheet) else self._from_list(views)
+        present, numbers, texts, rest = sorted_out
+        categories = np.zeros((len(texts), len(self.categories)), np.float32)
         entries: list[tuple[int, int, float]] = []
-        for row in irregular:
-            named, strings = flatten(views[row])
+        for row, (named, strings) in rest:
             words, tags = self._sort_strings(strings, named)
             texts[row] = "\n".join(words)
-            if width:
+            if named:
                 numbers[row] = [named.pop(path, math.nan) for path in self.numbers]
             for path, value in named.items():
                 if path in self._category_paths:
@@ -73,38 +81,56 @@ class Layout(Struct, frozen=True, dict=True):
                 else:
                     categories[row, column] = 1
         rows, slots, values = np.array(entries, float).reshape(-1, 3).T
-        return Reading(numbers, categories, texts, rows.astype(int), slots.astype(int), values)
+        return Reading(
+            present, numbers, categories, texts, rows.astype(int), slots.astype(int), values
+        )
 
-    def _pack_regular(self, views: Sequence[Any]) -> tuple[list[bytes], list[int]]:
-        """The fast path, for views that hold exactly the table's numbers and nothing else."""
+    def _from_list(self, views: Sequence[Any]) -> _Start:
+        """Views that hold exactly the table's numbers, and nothing else, need no flattening."""
         width, (kind, get, pack) = len(self.numbers), self._regular
-        shape, get_shaped = self._shaped(set(map(type, views)))
         blank = pack(*[math.nan] * width)
         packed, irregular = [], []
         for row, view in enumerate(views):
-            try:
-                if type(view) is shape:
-                    packed.append(pack(*get_shaped(view)))
-                    continue
-                if type(view) is kind and len(view) == width:
+            if type(view) is kind and len(view) == width:
+                try:
                     packed.append(pack(*get(view)))
                     continue
-            except (KeyError, PackError, OverflowError):
-                pass
+                except (KeyError, PackError, OverflowError):
+                    pass
             packed.append(blank)
             if view and not isinstance(view, str):
                 irregular.append(row)
-        return packed, irregular
+        return _Start(
+            np.array([view is not None for view in views], bool),
+            np.frombuffer(bytearray().join(packed)).reshape(len(views), width),
+            [view if isinstance(view, str) else "" for view in views],
+            ((row, flatten(views[row])) for row in irregular),
+        )
 
-    def _shaped(self, kinds: set[type]) -> tuple[Any, Callable[[Any], Any]]:
-        """The shape, if any, that has the table's numbers, and how to get them in order."""
-        for kind in kinds:
-            if issubclass(kind, Shaped) and len(self.numbers) > 1:
-                keys = kind.__struct_encode_fields__
-                names = dict(zip(keys, kind.__struct_fields__, strict=True))
-                if names.keys() == self._number_paths:
-                    return kind, attrgetter(*(names[path] for path in self.numbers))
-        return Shaped, tuple
+    def _from_sheet(self, sheet: Sheet) -> _Start:
+        """Its numbers are copied at once, but for the rows that have one in an unusual place."""
+        count = len(sheet.numbers)
+        unused = {path: column for column, path in enumerate(sheet.paths)}
+        padded = np.hstack([sheet.numbers, np.full((count, 1), math.nan)])
+        numbers = padded.take([unused.pop(path, -1) for path in self.numbers], 1)
+        is_odd = np.count_nonzero(~np.isnan(padded.take(list(unused.values()), 1)), 1) > 0
+        is_odd[sheet.misfits] = True
+        is_odd |= not self._number_columns.keys().isdisjoint(sheet.strings)
+        numbers[is_odd] = math.nan
+        odd = {row: sheet.view(row) for row in np.flatnonzero(is_odd).tolist()}
+        present, texts, paths = np.ones(count, bool), [""] * count, list(sheet.strings)
+        rest = {
+            row: Fields({}, [(p, c) for p, c in zip(paths, cells, strict=True) if c is not None])
+            for row, cells in enumerate(zip(*sheet.strings.values(), strict=True))
+        }
+        for row, view in odd.items():
+            present[row] = view is not None
+            if isinstance(view, str):
+                texts[row] = view
+                rest.pop(row, None)
+            else:
+                rest[row] = flatten(view)
+        return _Start(present, numbers, texts, rest.items())
 
     def _sort_strings(
         self, strings: list[tuple[str, str]], numbers: dict[str, float]
@@ -114,7 +140,7 @@ class Layout(Struct, frozen=True, dict=True):
         for path, value in sorted(strings, key=itemgetter(0)):
             if path in self._text_paths:
                 texts.append(value)
-            elif path in self._number_paths and (number := _as_number(value)) is not None:
+            elif path in self._number_columns and (number := _as_number(value)) is not None:
                 numbers[path] = number
             else:
                 tags.append(f"{path}={value}")
@@ -125,12 +151,11 @@ class Layout(Struct, frozen=True, dict=True):
         pack = Packer(f"{len(self.numbers)}d").pack
         if self.numbers == tuple(map(str, range(len(self.numbers)))):
             return list, tuple, pack
-        first = self.numbers[0]
-        return dict, itemgetter(*self.numbers) if self.numbers[1:] else lambda v: [v[first]], pack
+        return dict, picker(self.numbers), pack
 
     @cached_property
-    def _number_paths(self) -> frozenset[str]:
-        return frozenset(self.numbers)
+    def _number_columns(self) -> dict[str, int]:
+        return {path: column for column, path in enumerate(self.numbers)}
 
     @cached_property
     def _text_paths(self) -> frozenset[str]:

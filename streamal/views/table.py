@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec import Struct
 
-from streamal.records import Bools, Floats, Ints
+from streamal.records import Floats, Ints
 from streamal.views.fields import LARGEST
 from streamal.views.layout import Reading
 
@@ -22,12 +22,12 @@ class Scaler(Struct, frozen=True):
     centres: Floats
     scales: Floats
 
-    def transform(self, reading: Reading, present: Bools) -> Floats:
+    def transform(self, reading: Reading) -> Floats:
         """The table. The row of a missing view is zero."""
         table = self._squash(reading)
         table -= self.centres
         table *= self.scales
-        table[~present] = 0
+        table[~reading.present] = 0
         return table
 
     def _squash(self, reading: Reading) -> Floats:

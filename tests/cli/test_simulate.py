@@ -4,12 +4,12 @@ import json
 import sys
 
 from streamal.service.clients import Writer, make_admin
-from streamal.service.reading import read_topic
 from streamal.service.topics import ensure_topics
 from streamal.settings.loading import make_settings
 from streamal.views.events import EventReader
 from tests.cli.commands import run
 from tests.programs import background, wait_for
+from tests.service.plain import read_json
 
 CLASSES = ["keep", "return"]
 
@@ -24,7 +24,7 @@ class Service:
             self.topics = ensure_topics(self.settings, admin, ["events", "requests", "answers"])
 
     def read(self, role):
-        return [json.loads(record.value) for record in read_topic(self.settings, self.topics[role])]
+        return read_json(self.settings.kafka.bootstrap_servers[0], self.topics[role].name)
 
     def ask(self, event_ids, exclude=()):
         with Writer(self.settings) as writer:

@@ -13,8 +13,9 @@ from kafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchB
 from streamal.service import scoring
 from streamal.service.batches import Record, unpack
 from streamal.service.clients import make_admin
-from streamal.service.reading import make_reader, read_range, read_topic
+from streamal.service.reading import make_reader, read_range
 from streamal.service.topics import ensure_topics
+from tests.service.plain import read_records
 
 # Around each length at which a varint grows.
 SIZES = st.sampled_from([0, 1, 57, 63, 64, 65, 500, 8185, 8191, 8192, 70_000])
@@ -56,14 +57,15 @@ def test_aborted_records_are_skipped_and_a_read_may_start_and_end_inside_a_batch
             producer.flush()
             (producer.commit_transaction if commit else producer.abort_transaction)()
 
-    lean = [(record.offset, record.value) for record in read_topic(settings, topic)]
-    assert [value for _, value in lean] == [f"{w}{n}".encode() for w in "ac" for n in range(200)]
-    assert lean == [(r.offset, r.value) for r in read_topic(settings, topic, lean=False)]
+    usual = [(r.offset, r.value) for r in read_records(broker, topic.name, "read_committed")]
+    assert [value for _, value in usual] == [f"{w}{n}".encode() for w in "ac" for n in range(200)]
 
     partition = TopicPartition(topic.name, 0)
     with make_reader(settings) as reader:
-        part = read_range(settings, reader, {partition: lean[150][0]}, {partition: lean[250][0]})
-        assert [(record.offset, record.value) for record in part] == lean[150:250]
+        whole = read_range(settings, reader, {partition: 0}, reader.end_offsets([partition]))
+        assert [(record.offset, record.value) for record in whole] == usual
+        part = read_range(settings, reader, {partition: usual[150][0]}, {partition: usual[250][0]})
+        assert [(record.offset, record.value) for record in part] == usual[150:250]
 
 
 @pytest.mark.parametrize("sizes", [[], [1], [400], [399, 2, 0, 1000], [5] * 200])

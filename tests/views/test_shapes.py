@@ -1,84 +1,140 @@
 """The scorer's quick reader must give what the usual one gives."""
 
 import json
+from contextlib import suppress
 
-import msgspec
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from kafka import TopicPartition
 
 from streamal.errors import RecordError
-from streamal.records import Shaped
-from streamal.replay.driver import replay
-from streamal.replay.synthetic import numeric_stream
 from streamal.service.batches import Record
-from streamal.service.events import EventDecoder
+from streamal.service.events import MISFITS_PER_SHAPE, EventDecoder
+from streamal.views.layout import Layout
+from streamal.views.shapes import Shaped
+from streamal.views.sheets import ids_of, views_of
 from tests.engine import rig
 
-USUAL = {"id": "a", "views": {"left": {"x1": 1, "x0": 2.5}, "right": {"x0": 0.5, "x1": True}}}
+PARTITIONS = TopicPartition("events", 0), TopicPartition("events", 1)
+LEFT, RIGHT = {"x1": 1, "x0": 2.5, "kind": "a", "gap": None}, {"y": True, "note": "some words"}
+OWN = {"id": "a", "views": {"left": LEFT, "right": RIGHT}}
+FLAT = {"id": "a", "key": 5, **LEFT, **RIGHT, "unmapped": [{}]}
+MAPPING = {"left": ["x0:number", "x1", "kind:category", "gap"], "right": ["y", "note", "x1"]}
+LAYOUTS = [
+    Layout(("x0", "x1", "y"), ("kind=a", "kind=7"), ("note",)),
+    Layout(("kind", "x0", "z"), ("x1=1",), ()),  # a stream that has changed since it was learnt
+    Layout((), (), ("",)),
+]
+
 NUMBERS = st.integers() | st.floats() | st.booleans() | st.none()
-VIEWS = st.one_of(
-    st.fixed_dictionaries({"x0": NUMBERS, "x1": NUMBERS}),
-    st.dictionaries(st.sampled_from(["x0", "x1", "x2"]), NUMBERS | st.just("7"), min_size=1),
-)
-RECORDS = st.fixed_dictionaries(
-    {
-        "views": st.fixed_dictionaries(
-            {"left": VIEWS, "right": VIEWS}, optional={"third": st.none()}
-        )
-    },
-    optional={"id": NUMBERS | st.sampled_from(["", "b", "c" * 2000]), "other": st.just([{}])},
-)
+ANYTHING = NUMBERS | st.sampled_from(["", "a", "7", "c" * 2000, [1], {"x0": 1}, 10**400])
 
 
-def record(value):
-    return Record(7, None, json.dumps(value).encode())
+@st.composite
+def like(draw, usual):
+    """Mostly the same shape, with other values."""
+    twist = draw(st.integers(0, 24))
+    if twist == 0:
+        return draw(ANYTHING)
+    if isinstance(usual, dict):
+        made = {key: draw(like(value)) for key, value in usual.items()}
+        if twist == 1 and made:
+            del made[draw(st.sampled_from(list(made)))]
+        return made | {"extra": 1} if twist == 2 else dict(reversed(made.items()))
+    if isinstance(usual, str):
+        return draw(st.sampled_from([usual, "7", "", "other words"]))
+    return usual if isinstance(usual, list) else draw(NUMBERS)
 
 
-def primed(first=USUAL, **values):
+def records(values, key=None):
+    return [Record(n, key, json.dumps(value).encode()) for n, value in enumerate(values)]
+
+
+def read(decoder, *batches):
+    def decode_one(record, partition):
+        with suppress(RecordError):
+            return decoder.decode(record, *partition)
+        return None
+
+    return decoder.decode_all(dict(zip(PARTITIONS, batches, strict=False)), decode_one)
+
+
+def primed(first, **values):
     decoder = EventDecoder(rig.settings(**values))
-    decoder.decode_for_scorer(record(first), "events", 0)
+    read(decoder, records([first]))
     return decoder
 
 
-def outcome(decode, value):
-    try:
-        return decode(record(value), "events", 0)
-    except RecordError as error:
-        return error.cause
+def assert_read_alike(first, values, key=None, **given):
+    batches = records([first, *values[::2]], key), records([*values[1::2], first], key)
+    quick, counts = read(primed(first, **given), *batches)
+    usual, usual_counts = read(EventDecoder(rig.settings(**given)), *batches)
+    assert isinstance(quick, Shaped) or key
+    assert not isinstance(usual, Shaped)
+    assert (list(quick), counts) == (usual, usual_counts)
+    assert list(ids_of(quick)) == ids_of(usual)
+    for layout in LAYOUTS:
+        for name in ("left", "right", "other"):
+            readings = (layout.read(views_of(events, name)) for events in (quick, usual))
+            np.testing.assert_equal(*map(comparable, readings))
 
 
-@pytest.fixture(scope="module")
-def model():
-    return replay(numeric_stream(200, features=2), 30).model
+def comparable(reading):
+    entries = sorted(zip(reading.rows, reading.slots, reading.values, strict=True))
+    return reading.present, reading.numbers.clip(-1e30, 1e30), *reading[2:4], entries
 
 
-def test_an_event_of_a_known_shape_is_written_out_unchanged():
-    event = outcome(primed().decode_for_scorer, USUAL)
-    assert isinstance(event.views["left"], Shaped)
-    assert msgspec.json.encode(event) == msgspec.json.encode(USUAL)
+CASES = {
+    "own views": (OWN, {}),
+    "text and array": ({"id": 1, "views": {"left": "some words", "right": [1, 2.5]}}, {}),
+    "one view": ({"views": {"left": {"x0": 1}}}, {}),
+    "renamed": ({"views": {"old": LEFT, "right": RIGHT}}, {"renamed_views": {"old": "left"}}),
+    "mapped": (FLAT, {"views": MAPPING}),
+    "id and shown": (FLAT, {"views": MAPPING, "id_field": "key", "show_fields": ["note"]}),
+}
 
 
-@settings(derandomize=True, deadline=None, max_examples=300)
-@given(RECORDS)
-def test_both_readers_agree_and_so_do_the_scores(model, value):
-    decoder = primed()
-    quick, usual = outcome(decoder.decode_for_scorer, value), outcome(decoder.decode, value)
-    assert msgspec.to_builtins(quick) == msgspec.to_builtins(usual)
-    if not isinstance(usual, str):
-        assert np.allclose(model.score([quick]).probabilities, model.score([usual]).probabilities)
+@pytest.mark.parametrize("case", CASES)
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(data=st.data())
+def test_both_readers_give_the_same_events_and_features(case, data):
+    first, values = CASES[case]
+    key = data.draw(st.sampled_from([None, None, b"key", b"k" * 2000]))
+    assert_read_alike(first, data.draw(st.lists(like(first), max_size=8)), key, **values)
 
 
-@pytest.mark.parametrize("left", [{'a"b': 1}, {"a": {"b": 1}}, {}, [1, "a"], "text", [1, 2.0]])
+@pytest.mark.parametrize("left", [{'a"b': 1}, {"a": {"b": 1}}, {}, [1, "a"], 3, None, {"x": 1e999}])
 def test_any_first_event_is_harmless(left):
     first = {"id": "a", "views": {"left": left, "right": "text"}}
-    assert msgspec.to_builtins(outcome(primed(first).decode_for_scorer, first)) == first
+    decoder = primed(first)
+    (record,) = records([first])
+    assert list(read(decoder, [record])[0]) == [decoder.decode(record, "events", 0)]
 
 
-def test_a_known_shape_does_not_outlive_the_views_or_bypass_a_mapping():
-    decoder = primed()
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"views": {"left": ["x1:category"], "right": ["y"]}},
+        {"views": {"left": ["kind:number", "x0"], "right": ["y"]}},
+        {"views": {"left": ["x0", "unmapped.0"], "right": ["y"]}},
+        {"views": MAPPING, "show_fields": ["key"]},
+        {"views": MAPPING, "id_field": "x1"},
+    ],
+)
+def test_a_mapping_that_converts_or_descends_is_left_to_the_usual_reader(values):
+    events, _ = read(primed(FLAT, **values), records([FLAT]))
+    assert events == [EventDecoder(rig.settings(**values)).decode(*records([FLAT]), "events", 0)]
+
+
+def test_a_shape_does_not_outlive_the_views():
+    decoder = primed(OWN)
     decoder.expect(["title", "body"])
-    assert outcome(decoder.decode_for_scorer, USUAL) == "unknown_view"
-    mapped = primed(views={"left": ["views.left.x0"], "right": ["views.right.x0"]})
-    assert outcome(mapped.decode_for_scorer, USUAL).views["left"] == {"views.left.x0": 2.5}
+    assert read(decoder, records([OWN])) == ([], [0])
+
+
+def test_the_shape_follows_the_stream():
+    decoder, other = primed(OWN), {"views": {"left": {"z": 1}, "right": "text"}}
+    assert not isinstance(read(decoder, records([other] * (MISFITS_PER_SHAPE + 1)))[0], Shaped)
+    assert isinstance(read(decoder, records([other]))[0], Shaped)
