@@ -18,7 +18,7 @@ with atheris.instrument_imports(include=["streamal"]):
     from streamal.engine.answers import read_answer
     from streamal.engine.inputs import ImportLabel
     from streamal.engine.ledger import decode_entry
-    from streamal.engine.scorer import predictions
+    from streamal.engine.predictions import predictions
     from streamal.engine.stored import decode_example, encode_example
     from streamal.errors import StreamalError
     from streamal.replay.driver import replay
@@ -79,8 +79,8 @@ class Target:
 
     def __call__(self, raw):
         for shape in SHAPES:
-            if all(structs := shape.decode([raw])):
-                events = Shaped(shape, structs, ["fallback"], {})
+            if all(rows := shape.decode([raw])):
+                events = Shaped(shape, rows, ["fallback"], {})
                 assert np.isfinite(self.model.screen(events).probabilities).all()
                 assert decode_example(encode_example(events[0])) == events[0]
         for reader in (PLAIN, MAPPED):

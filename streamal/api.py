@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from streamal.engine.outputs import Status
-from streamal.engine.scorer import predictions
+from streamal.engine.predictions import predictions
 from streamal.errors import StreamalError
 from streamal.learn import model as learnt
 from streamal.messages import Answer, Prediction, Request, Scalar

@@ -12,12 +12,17 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable
+from itertools import cycle
 from pathlib import Path
 from statistics import median
 from typing import Any
 
+import psutil
+
 BUDGET = 400
 LABELS = (100, 100_000)
+RUN_MEGABYTES = 400
+PARTS = ["files", "service", "run", "api"]  # the last two make this process large
 WRITE = ("-m", "benchmarks.speed.interfaces", "--write")
 HEAVY = {"long-text", "wide"}  # their files get a fifth of the rows
 # name: the kind of file, and the arguments of its stream
@@ -50,6 +55,15 @@ def stream(case: str, rows: int) -> Iterable[dict[str, Any]]:
     return (text_stream if "words" in options else numeric_stream)(rows, **options)
 
 
+def flat_cells(row: dict[str, Any], joint: str) -> dict[str, Any]:
+    """A view's last three numbers become categories."""
+    return {
+        f"{name}{joint}{key}": f"k{round(value)}" if len(view) - index <= 3 else value
+        for name, view in row["views"].items()
+        for index, (key, value) in enumerate(view.items())
+    }
+
+
 def write(case: str, rows: int, path: Path) -> None:
     with path.open("w", newline="") as file:
         if CASES[case][0] == "jsonl":
@@ -57,7 +71,7 @@ def write(case: str, rows: int, path: Path) -> None:
             return
         table = csv.writer(file)
         for number, row in enumerate(stream(case, rows)):
-            cells = {f"{v}.{k}": x for v, view in row["views"].items() for k, x in view.items()}
+            cells = flat_cells(row, ".")
             if number == 0:
                 table.writerow(["id", "label", *cells])
             table.writerow([row["id"], row["label"], *cells.values()])
@@ -98,6 +112,30 @@ def time_api(case: str, events: int) -> None:
     print(f"{case:10}Python, each event, learning from 1% included:   {'   '.join(figures)}")
 
 
+def time_run(broker: str, case: str, megabytes: int) -> None:
+    """`run` on a backlog, with 1,000 labels. The rows of a table come flat, and are mapped."""
+    import msgspec
+
+    from benchmarks.speed import stage
+
+    kind, options = CASES[case]
+    rows, values = list(stream(case, 5000)), {"classes": options.get("classes", ["no", "yes"])}
+    bodies = [{"views": row["views"]} for row in rows]
+    if kind == "csv":
+        bodies = [flat_cells(row, "_") for row in rows]
+        names = {v: [name for name in bodies[0] if name.startswith(v)] for v in rows[0]["views"]}
+        values["views"] = names
+    tails = [msgspec.json.encode(body)[1:] for body in bodies]
+    count = megabytes * 1_000_000 // len(tails[0])
+    records = (
+        b'{"id":"%d-%b",%b' % (number, row["label"].encode(), tail)
+        for number, (row, tail) in zip(range(count), cycle(zip(rows, tails, strict=True)))
+    )
+    cost = stage.ours(stage.fill(broker, records), **values)
+    figures = f"run {cost.microseconds:.1f} us an event, {cost.megabytes:.0f} MB"
+    print(f"{case:10}{count:9,} events   {figures}", flush=True)
+
+
 def time_service(broker: str, labels: int) -> None:
     """Import, start on the imported labels, export, and restart from the checkpoint."""
     from tests.service.daemon import Replica, variables
@@ -118,7 +156,8 @@ def time_service(broker: str, labels: int) -> None:
             try:
                 replica.reaches("labelled_events", labels)
                 replica.reaches("model_version", 1)
-                figures[start] = f"{time.monotonic() - started:.1f} s"
+                held = psutil.Process(replica.process.pid).memory_info().rss / 1e6
+                figures[start] = f"{time.monotonic() - started:.1f} s {held:.0f} MB"
             finally:
                 replica.stop()
         figures["export labels"] = command("export", "labels")
@@ -128,8 +167,9 @@ def time_service(broker: str, labels: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=10_000, help="the smaller size")
-    parser.add_argument("--cases", default=",".join([*CASES, "service"]))
+    parser.add_argument("--rows", type=int, default=5000, help="the smaller size")
+    parser.add_argument("--cases", default=",".join(CASES))
+    parser.add_argument("--parts", nargs="+", default=PARTS, choices=PARTS)
     parser.add_argument("--write", type=Path, help=argparse.SUPPRESS)
     args = parser.parse_args()
     cases = args.cases.split(",")
@@ -137,19 +177,20 @@ def main() -> None:
         write(cases[0], args.rows, args.write)
         return
     print(f"--help {median(measure('-m', 'streamal', '--help')[0] for _ in range(5)):.2f} s")
-    sizes = {case: args.rows // (5 if case in HEAVY else 1) for case in cases if case in CASES}
-    for case, rows in sizes.items():
+    sizes = {case: args.rows // (5 if case in HEAVY else 1) for case in cases}
+    for case, rows in sizes.items() if "files" in args.parts else ():
         time_files(case, rows)
         time_files(case, 10 * rows)
-    if "service" in cases:
+    if {"service", "run"} & set(args.parts):
         from tests.broker import Cluster
 
         with Cluster() as cluster:
-            for labels in LABELS:
+            for labels in LABELS if "service" in args.parts else ():
                 time_service(cluster.bootstrap_servers, labels)
-    for case, rows in sizes.items():  # last, since it makes this process large
-        if CASES[case][0] == "jsonl":
-            time_api(case, rows)
+            for case in cases if "run" in args.parts else ():
+                time_run(cluster.bootstrap_servers, case, RUN_MEGABYTES)
+    for case, rows in sizes.items() if "api" in args.parts else ():
+        time_api(case, rows)
 
 
 if __name__ == "__main__":

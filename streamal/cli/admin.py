@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamal.cli.labelling import NOT_NEEDED
 from streamal.cli.options import (
+    NOT_NEEDED,
     BootstrapServers,
     Config,
     ServiceName,

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from streamal.cli.options import (
+    NOT_NEEDED,
     BootstrapServers,
     Config,
     ServiceName,
@@ -24,8 +25,6 @@ if TYPE_CHECKING:
     from streamal.settings import Settings
 
 TOKEN_VARIABLE = "LABEL_STUDIO_API_KEY"
-# Requests carry their classes, and a labeller spends nothing.
-NOT_NEEDED = {"classes": ["no", "yes"], "budget": 0}
 
 
 def register(app: typer.Typer) -> None:

@@ -10,6 +10,9 @@ import typer
 if TYPE_CHECKING:
     from streamal.settings import Settings
 
+# Stand-ins, for the commands that spend nothing and can do without the service's classes.
+NOT_NEEDED = {"classes": ["no", "yes"], "budget": 0}
+
 Config = Annotated[
     Path | None,
     typer.Option("--config", "-c", metavar="FILE", help="A TOML settings file."),

@@ -36,7 +36,7 @@ def predict(
     """
     import msgspec
 
-    from streamal.engine.scorer import predictions
+    from streamal.engine.predictions import predictions
     from streamal.learn.model import Model
     from streamal.settings import load_settings
 

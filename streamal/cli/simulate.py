@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from streamal.cli.options import (
+    NOT_NEEDED,
     BootstrapServers,
     Config,
     LabelField,
@@ -58,8 +59,7 @@ def simulate(
     """
     from streamal.replay.simulator import Plan, Simulator
 
-    defaults = {"classes": ("no", "yes"), "budget": 0}
-    settings = service_settings(config, name, bootstrap_servers, defaults=defaults, seed=seed)
+    settings = service_settings(config, name, bootstrap_servers, defaults=NOT_NEEDED, seed=seed)
     if file:
         source = _recorded(file, settings, label_field, skip_bad_rows, answers)
     else:

@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 from streamal.cli.admin import WAIT_SECONDS, Wait
-from streamal.cli.labelling import NOT_NEEDED
 from streamal.cli.options import (
+    NOT_NEEDED,
     BootstrapServers,
     Config,
     IdField,

@@ -7,7 +7,7 @@ from streamal.engine import ledger
 from streamal.engine.cases import Ballot, Case
 from streamal.engine.ledger import Configured, Entry, Requested, Voted
 from streamal.errors import StreamalError
-from streamal.records import NO_CLASS
+from streamal.records import NO_CLASS, Event
 
 MAX_DRAWS = 12_000  # more than the audit holds
 
@@ -122,6 +122,12 @@ class Book(Struct):
                     return label, False
                 (label,) = change.successors[label]
         return label, label in self.classes
+
+    def rename_views(self, event: Event) -> Event:
+        """Give a stored event's views today's names, in place."""
+        if renamed := self.renamed_views:
+            event.views = {renamed.get(name, name): view for name, view in event.views.items()}
+        return event
 
     def _mark(self, at: float) -> Mark:
         return Mark(at, self.events, self.spent)

@@ -34,6 +34,7 @@ class Desk:
         self.taught: OrderedSet = {}
         self.seconds: OrderedSet = {}  # audited events whose second answer can now be asked
         self._examples = examples
+        self._load = self.example  # bound once, for every label to share
         self._indices = {name: index for index, name in enumerate(settings.classes)}
         self._touched: OrderedSet = {}
         self._mended: OrderedSet = {}  # events that had votes, and now have their content back
@@ -42,7 +43,7 @@ class Desk:
         """Tell the jury, the audit, the learner and the strategy what the book holds."""
         book = self.book
         self._name_views(book.views or ("", ""))
-        events = (self.fields.to_ask(self._rename(event)) for event in sample)
+        events = (self.fields.to_ask(book.rename_views(event)) for event in sample)
         self.learner.observe([e for e in events if e and e.id not in book.cases], [])
         for event_id, case in book.cases.items():
             if case.reason:
@@ -85,7 +86,7 @@ class Desk:
 
     def example(self, event_id: str) -> Event:
         """A stored event, under today's names for the views."""
-        return self._rename(decode_example(self._examples[event_id]))
+        return self.book.rename_views(decode_example(self._examples[event_id]))
 
     def store(self, event: Event) -> None:
         """Keep an event's content, unless we have it. Votes refer to what was stored first."""
@@ -122,7 +123,8 @@ class Desk:
                 self.book.unsettled[event_id] = None  # a hint only: a restore finds it again
             wanted = self.strategy.learns_from(case.reason, case.stage)
             if target is not None and wanted and event_id in self._examples:
-                self.learner.teach(self.example(event_id), target, asked=case.asked > 0)
+                event, asked = self.example(event_id), case.asked > 0
+                self.learner.teach(event, target, asked=asked, load=self._load)
                 self.taught[event_id] = None
             elif event_id in self.taught:
                 self.learner.forget(event_id)
@@ -187,8 +189,3 @@ class Desk:
             self._touched[drawn.event_id] = None
         for position in self.book.drifts:
             self.auditor.restart(position)
-
-    def _rename(self, event: Event) -> Event:
-        if renamed := self.book.renamed_views:
-            event.views = {renamed.get(name, name): view for name, view in event.views.items()}
-        return event

@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from streamal.engine.inputs import Span, Summary
+from streamal.engine.predictions import predictions
 from streamal.learn.model import Model, Scores
 from streamal.messages import Prediction
 from streamal.query.registry import STRATEGIES
 from streamal.records import NO_CLASS, Event, Floats, Guess, Sighting
 from streamal.settings import Settings
-from streamal.views.sheets import ids_of
 
 SAMPLE_PER_SECOND, SAMPLE_BURST = 40, 4000  # the burst fills the trainer's sample at the start
 CANDIDATES_PER_SECOND, CANDIDATES_BURST = 16, 256
@@ -54,13 +55,15 @@ class _Shortlist:
         """Keep the best of a batch, whose first event has the position `start`."""
         bar = self._kept[-1].key if len(self._kept) == self._room else -np.inf
         rows = np.flatnonzero(keys > bar)
+        if not len(rows):
+            return
         if len(rows) > self._room:
             rows = rows[np.argpartition(-keys[rows], self._room)[: self._room]]
         for key, row in zip(keys[rows].tolist(), rows.tolist(), strict=True):
             event = events[row]
             event.position = start + row
             self._kept.append(_Seen(key, event, model, scores, row))
-        self._kept.sort(key=lambda seen: -seen.key)
+        self._kept.sort(key=attrgetter("key"), reverse=True)
         del self._kept[self._room :]
 
     def close(self, without: set[int]) -> list[_Seen]:
@@ -106,7 +109,7 @@ class Scorer:
             self._compared += int((scores.view_labels != NO_CLASS).all(axis=1).sum())
             self._contended += int(scores.contended.sum())
             self._candidates.offer(self._priority(scores, self._rng), events, start)
-        return _predictions(model, events, full) if predict else []
+        return predictions(model, events, full) if predict else []
 
     def summarise(self, spans: list[Span]) -> Summary:
         """All that has been scored since the last call. Positions count from its first event."""
@@ -124,37 +127,6 @@ class Scorer:
         )
         self._events = self._compared = self._contended = 0
         return summary
-
-
-def predictions(model: Model | None, events: Sequence[Event]) -> list[Prediction]:
-    """What a model says of each event."""
-    return _predictions(model, events, model.score(events) if model and events else None)
-
-
-def _predictions(
-    model: Model | None, events: Sequence[Event], scores: Scores | None
-) -> list[Prediction]:
-    if model is None or scores is None:
-        return [Prediction(event_id, None, {}, {}, 0) for event_id in ids_of(events)]
-    classes, views = model.classes, [name for name in model.views if name]
-    names = [*classes, None]  # NO_CLASS is the last index
-    rows = zip(
-        ids_of(events),
-        scores.labels.tolist(),
-        scores.probabilities.astype(np.float64).round(6).tolist(),
-        scores.view_labels.tolist(),
-        strict=True,
-    )
-    return [
-        Prediction(
-            event_id,
-            classes[label],
-            dict(zip(classes, probabilities, strict=True)),
-            {view: names[index] for view, index in zip(views, view_labels, strict=False)},
-            model.version,
-        )
-        for event_id, label, probabilities, view_labels in rows
-    ]
 
 
 def _guesses(sample: list[_Seen]) -> list[Guess | None]:

@@ -4,7 +4,7 @@ Its promises rest on one order, which the caller keeps: store all of a step's `R
 and only then send what `outbox` returns. After any failure, drop the trainer and restore another.
 """
 
-import hashlib
+import math
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import get_args
@@ -13,18 +13,19 @@ import msgspec
 
 from streamal.engine import inputs, ledger
 from streamal.engine.answers import ClassNames, labeller_name, make_vote
+from streamal.engine.book import Book
 from streamal.engine.buyer import Buyer
 from streamal.engine.changes import reconcile
 from streamal.engine.desk import Desk
 from streamal.engine.intake import Intake
 from streamal.engine.outputs import Ready, Status
-from streamal.engine.stored import Saved, encode_checkpoint, restore_book
+from streamal.engine.stored import Saved, encode_checkpoint, encode_example, restore_book
 from streamal.errors import RecordError
 from streamal.learn.model import Model
 from streamal.messages import Answer, Reason, Request
 from streamal.records import Event
 from streamal.settings import Settings
-from streamal.views.events import EventReader, readable
+from streamal.views.events import EventReader, content_id, readable
 
 PROGRESS_SECONDS = 600  # a ledger that is kept for ever must not fill up with counts
 
@@ -32,7 +33,8 @@ PROGRESS_SECONDS = 600  # a ledger that is kept for ever must not fill up with c
 class Trainer:
     """Raises SettingsError if the settings do not fit what is saved.
 
-    `ledger_id` salts the request ids of a new ledger. `source` names the events topic.
+    `ledger_id` salts the request ids of a new ledger. `source` names the events topic. An
+    event that comes with a label is refused if it would be stored in more than `max_event_bytes`.
     """
 
     def __init__(
@@ -43,6 +45,7 @@ class Trainer:
         saved: Saved | None = None,
         ledger_id: str | None = None,
         source: str = "",
+        max_event_bytes: float = math.inf,
     ) -> None:
         saved = saved or Saved(None, (), {})
         self.settings = settings
@@ -62,6 +65,7 @@ class Trainer:
         self._reader = EventReader(settings)
         former = [name for change in book.class_changes for name in change.successors]
         self._class_names = ClassNames(settings.classes, former)
+        self._max_event_bytes = max_event_bytes
         self._duplicates = 0
         self._must_fit = True
         self._stored_events = book.events
@@ -141,7 +145,8 @@ class Trainer:
                 self._buyer.buy(now)
             desk.settle(now, last_call=final or self._buyer.exhausted)
         overdue = book.events > self._stored_events and now - book.banked_at >= PROGRESS_SECONDS
-        if desk.ready.entries or overdue or save_positions:
+        # A new model's version goes on record too, or the next trainer could use it again.
+        if desk.ready.entries or desk.ready.model or overdue or save_positions:
             self._note_progress(now, positions or {})
         ready, desk.ready = desk.ready, Ready()
         return ready
@@ -220,6 +225,10 @@ class Trainer:
             raise RecordError("unknown_event", f"the event {event.id!r:.80} was erased")
         if label is None and not (case and case.ballot(labeller, 0)):
             raise RecordError("bad_answer", "a skip needs a request_id")
+        if (size := len(encode_example(event))) > self._max_event_bytes:
+            raise RecordError(
+                "too_large", f"stored, it is {size:,} bytes; the limit is {self._max_event_bytes:,}"
+            )
         self._intake.name_views([event], now)
         if not self._intake.fits(event):
             known = [name for name in self.book.views or () if name]
@@ -257,8 +266,6 @@ class Trainer:
         self._stored_events = book.events
 
 
-def content_id(event: Event) -> str:
-    """An id for an event that has none, so that sending it twice adds nothing."""
-    return hashlib.blake2b(
-        msgspec.json.encode(event.views, order="sorted"), digest_size=12
-    ).hexdigest()
+def check_methods(settings: Settings) -> None:
+    """Raise SettingsError if the learner, the strategy or the repeats cannot work as set."""
+    Desk(settings, Book(), {})

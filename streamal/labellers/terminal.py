@@ -1,9 +1,7 @@
 """The terminal labeller's screen and keys. Users' text is drawn as text, never as markup."""
 
 import asyncio
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from functools import partial
 
 from prompt_toolkit import Application
@@ -17,6 +15,7 @@ from rich.text import Text
 
 from streamal.labellers.session import Action, Screen, Session
 from streamal.labellers.wording import as_text, describe
+from streamal.service.threads import in_thread
 
 _ONE_KEY_CLASSES = 9
 _CLASS_ROWS = 6
@@ -28,21 +27,13 @@ Line = tuple[str, str]  # style and text
 def label_in_terminal(session: Session, service: str) -> None:
     """Take over the terminal until the person quits and their last answer is sent."""
     view = _View(session, service)
-    finished: Future[None] = Future()
-
-    def work() -> None:
-        try:
-            session.run(view.app.invalidate)
-            finished.set_result(None)
-        except Exception as error:
-            finished.set_exception(error)
+    finished = in_thread("session", lambda: session.run(view.app.invalidate))
 
     async def leave_if_failed() -> None:
         await asyncio.wait([asyncio.shield(asyncio.wrap_future(finished))])
         view.app.exit()
 
     def start() -> None:
-        threading.Thread(target=work, daemon=True).start()
         view.app.create_background_task(leave_if_failed())
 
     try:

@@ -92,9 +92,20 @@ class Learner:
         if event_id in self._sample.events:
             self._taken.add(event_id)
 
-    def teach(self, event: Event, target: Floats, *, asked: bool = True) -> None:
-        """Add or replace a soft label. One that was not `asked` for may be a biased pick."""
-        example, before = Example(event, target, asked), self._examples.get(event.id)
+    def teach(
+        self,
+        event: Event,
+        target: Floats,
+        *,
+        asked: bool = True,
+        load: Callable[[str], Event] | None = None,
+    ) -> None:
+        """Add or replace a soft label. One that was not `asked` for may be a biased pick.
+
+        If `load` can give the event again by its id, the event is not kept.
+        """
+        example = Example(event.id, event.position, target, asked, load or (lambda _: event))
+        before = self._examples.get(event.id)
         if before is None or before.target.argmax() != target.argmax():
             self._examples.pop(event.id, None)
             self._changes += 1
@@ -216,7 +227,6 @@ class Learner:
             self._examples,
             self._sample.events.values(),
             self._seen,
-            self.drift_position,
             self._drifts,
             self._changes,
             self._now,
@@ -226,18 +236,18 @@ class Learner:
     def _judge_new_labels(self) -> None:
         """Only a label of a recent event can tell that the concept is changing now."""
         since = max(self._judged_position, self.drift_position)
-        fresh = [e for e in self._unjudged[-CHECKED_EVENTS:] if e.event.position >= since]
-        fresh.sort(key=lambda example: example.event.position)
+        fresh = [e for e in self._unjudged[-CHECKED_EVENTS:] if e.position >= since]
+        fresh.sort(key=lambda example: example.position)
         self._unjudged.clear()
         scores = self.score([e.event for e in fresh]) if fresh else None
         if scores is None or len(self._examples) < WATCHED_LABELS:
             return
-        for (event, target, _), chances in zip(fresh, scores.probabilities, strict=True):
-            if self._surprise.update(chances[target.argmax()], chances.max(), event.position):
+        for example, chances in zip(fresh, scores.probabilities, strict=True):
+            if self._surprise.update(
+                chances[example.target.argmax()], chances.max(), example.position
+            ):
                 self._onset = self._surprise.onset
-        self._judged_position = (
-            self._surprise.onset if self._surprise.level else fresh[-1].event.position
-        )
+        self._judged_position = self._surprise.onset if self._surprise.level else fresh[-1].position
 
     def _contends(self) -> bool:
         """A new model also moves the rate, so confirm a rise on old and new events."""

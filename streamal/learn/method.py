@@ -10,8 +10,10 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import islice
 
+import msgspec
 import numpy as np
 
+from streamal.learn.cache import FeatureCache, encode_all
 from streamal.learn.drift import is_moving
 from streamal.learn.predictor import Base, KernelPredictor
 from streamal.learn.process import Process
@@ -20,7 +22,7 @@ from streamal.learn.staging import Batch, Solution, Stager
 from streamal.records import Event, Floats
 from streamal.settings import Settings
 from streamal.views.encoder import learn_encoder
-from streamal.views.features import TABLE, FeatureCache
+from streamal.views.features import TABLE
 from streamal.views.pretrained import load_embedder
 
 WINDOW = 1000  # labels in the Gaussian process, whose cost is their cube
@@ -28,6 +30,7 @@ STAGE_GROWTH = 0.1
 ENCODER_GROWTH = 1.0
 FORCED_ENCODER_GROWTH = 0.2
 ENCODER_EVENTS = 8000  # also the most sampled events between two encoders, while labels are fewer
+FILLING_BYTES = 6_000_000
 CACHED_EVENTS = 12_000
 CHANGE_LABELS = 250  # on each side of a suspected change
 CHANGE_EVIDENCE = 2.0  # the log odds at which earlier labels are set aside
@@ -101,10 +104,10 @@ class KernelMethod:
         unchanged = lesson.views == self._views and lesson.drifts == self._encoded_drifts
         if unchanged and seen - self._encoded_seen <= wait:
             return
-        events = _unlabelled(lesson)
         if self._views:  # learning an encoder is the trainer's peak of memory
-            del self._cache
+            self._cache.clear()
         self._predictor = self._process = None
+        events = [*_latest_events(_filling(lesson)), *lesson.sample]
         self._base = Base(learn_encoder(events, lesson.views, self._settings))
         encode = partial(self._base.encoder.encode, views=lesson.views, full=True)
         self._cache = FeatureCache(encode, min(CACHED_EVENTS, 2 * (len(events) + WINDOW)))
@@ -122,12 +125,12 @@ class KernelMethod:
     def _changed_at(self, position: int, lesson: Lesson) -> bool:
         if position in self._verdicts:
             return self._verdicts[position]
-        ordered = sorted(lesson.examples.values(), key=lambda example: example.event.position)
-        cut = sum(example.event.position < position for example in ordered)
+        ordered = sorted(lesson.examples.values(), key=lambda example: example.position)
+        cut = sum(example.position < position for example in ordered)
         start = max((other for other in lesson.drifts if other < position), default=0)
         end = min((other for other in lesson.drifts if other > position), default=np.inf)
-        old = [e for e in ordered[max(0, cut - CHANGE_LABELS) : cut] if e.event.position >= start]
-        new = [e for e in ordered[cut : cut + CHANGE_LABELS] if e.event.position < end]
+        old = [e for e in ordered[max(0, cut - CHANGE_LABELS) : cut] if e.position >= start]
+        new = [e for e in ordered[cut : cut + CHANGE_LABELS] if e.position < end]
         changed = False
         if old and new:
             evidence = self._stager.evidence(self._batch(old + new), self._base.encoder, position)
@@ -139,14 +142,12 @@ class KernelMethod:
 
     def _stage(self, lesson: Lesson) -> tuple[KernelPredictor, Solution]:
         examples = self._current(lesson, None)
-        older = [example.event for example in examples[:-WINDOW]]
-        bulk = Batch.of(
-            examples[:-WINDOW],
-            self._base.encoder.encode(older, lesson.views, full=False),
-            len(self._settings.classes),
-        )
-        events = [event for event in _unlabelled(lesson) if event.position >= self._horizon]
-        events = self._stager.thin(events, self._base.encoder)
+        older = examples[:-WINDOW]
+        encode = partial(self._base.encoder.encode, views=lesson.views, full=False)
+        bulk = Batch.of(older, encode_all(encode, older), len(self._settings.classes))
+        met: list[Event | Example] = [*_filling(lesson), *lesson.sample]
+        events = [event for event in met if event.position >= self._horizon]
+        events = events[-self._stager.sample_size(self._base.encoder) :]
         sample = [event.id for event in events], self._cache.get(events)
         dense = (name for name in (TABLE, "topics") if name in sample[1])
         self.moving = any(is_moving(sample[1][name]) for name in dense)
@@ -158,16 +159,26 @@ class KernelMethod:
     def _current(self, lesson: Lesson, count: int | None) -> list[Example]:
         """The last labels that a change of concept has not overtaken, oldest first."""
         latest = reversed(lesson.examples.values())
-        current = (example for example in latest if example.event.position >= self._horizon)
+        current = (example for example in latest if example.position >= self._horizon)
         return list(islice(current, count))[::-1]
 
     def _batch(self, examples: list[Example]) -> Batch:
-        features = self._cache.get([example.event for example in examples])
-        return Batch.of(examples, features, len(self._settings.classes))
+        return Batch.of(examples, self._cache.get(examples), len(self._settings.classes))
 
 
-def _unlabelled(lesson: Lesson) -> list[Event]:
-    """The sample, oldest first, filled up with labelled events while it is small."""
+def _filling(lesson: Lesson) -> list[Example]:
+    """The labelled events that fill up the sample while it is small, oldest first."""
     sampled = {event.id for event in lesson.sample}
     latest = islice(reversed(lesson.examples.values()), max(0, ENCODER_EVENTS // 2 - len(sampled)))
-    return [e.event for e in latest if e.event.id not in sampled][::-1] + list(lesson.sample)
+    return [example for example in latest if example.id not in sampled][::-1]
+
+
+def _latest_events(examples: list[Example]) -> list[Event]:
+    """As many of the last ones as fit in memory."""
+    events: list[Event] = []
+    size = 0
+    for example in reversed(examples):
+        events.append(example.event)
+        if (size := size + len(msgspec.json.encode(events[-1]))) > FILLING_BYTES:
+            break
+    return events[::-1]

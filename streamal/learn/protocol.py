@@ -1,6 +1,6 @@
 """The seam between the learner's bookkeeping and the method that does the learning."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import ClassVar, NamedTuple, Protocol
 
 from streamal.records import Bools, Event, Floats
@@ -17,11 +17,18 @@ class Beliefs(NamedTuple):
 
 
 class Example(NamedTuple):
-    """An event with its soft label. A new label makes a new object."""
+    """An event's soft label. Its content stays where it is stored, at a fifth of the memory."""
 
-    event: Event
+    id: str
+    position: int
     target: Floats  # (classes,), summing to 1
-    asked: bool = True  # else it was imported or volunteered
+    asked: bool  # else it was imported or volunteered
+    load: Callable[[str], Event]
+
+    @property
+    def event(self) -> Event:
+        """Read afresh at each call."""
+        return self.load(self.id)
 
 
 class Lesson(NamedTuple):
@@ -31,11 +38,10 @@ class Lesson(NamedTuple):
     examples: dict[str, Example]  # by event id, in the order in which they last changed class
     sample: Collection[Event]  # uniform and unlabelled, oldest first
     seen: int  # sampled events so far, including those no longer kept
-    drift_position: int  # labels of events before this position are suspect
-    drifts: Sequence[int] = ()  # the last few such positions, rising
-    changes: int = 0  # labels that have been added, dropped or given another class so far
-    now: int = 0  # the latest position
-    force: bool = False  # put no work off
+    drifts: Sequence[int]  # rising; labels of events before such a position are suspect
+    changes: int  # labels that have been added, dropped or given another class so far
+    now: int  # the latest position
+    force: bool  # put no work off
 
 
 class Predictor(Protocol):

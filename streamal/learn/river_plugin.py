@@ -126,10 +126,12 @@ class RiverMethod:
         known = self._learnt if lesson.views == self._views else {}
         learnt = {}
         for event_id in ids:
-            event, target, *_ = lesson.examples[event_id]
-            label, old = int(target.argmax()), known.get(event_id)
-            views = (event.views.get(lesson.views[0]), event.views.get(lesson.views[1]))
-            learnt[event_id] = old if old and old.label == label else _Example(views, label)
+            example = lesson.examples[event_id]
+            label, old = int(example.target.argmax()), known.get(event_id)
+            if old is None or old.label != label:
+                views = example.event.views
+                old = _Example((views.get(lesson.views[0]), views.get(lesson.views[1])), label)
+            learnt[event_id] = old
         self._learnt, self._views, self._must_fit = learnt, lesson.views, False
         self._predictor = RiverPredictor(self._recipe, list(learnt.values()), self._predictor)
         fresh = self._predictor.before_learning

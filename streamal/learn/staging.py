@@ -14,7 +14,7 @@ from streamal.learn.predictor import Base, Head, KernelPredictor, Stage, Teacher
 from streamal.learn.process import Process, Weights
 from streamal.learn.protocol import Example
 from streamal.learn.regression import regress
-from streamal.records import Bools, Event, Floats, Ints
+from streamal.records import Bools, Floats, Ints
 from streamal.settings import Settings
 from streamal.views.encoder import BAGS, Encoder
 from streamal.views.features import TABLE, Features
@@ -42,10 +42,10 @@ class Batch(NamedTuple):
     def of(cls, examples: Sequence[Example], features: Features, classes: int) -> "Batch":
         """From examples and their features."""
         return cls(
-            [example.event.id for example in examples],
+            [example.id for example in examples],
             features,
             np.array([example.target for example in examples], np.float32).reshape(-1, classes),
-            np.array([example.event.position for example in examples], np.int64),
+            np.array([example.position for example in examples], np.int64),
             np.array([example.asked for example in examples], bool),
         )
 
@@ -77,11 +77,10 @@ class Stager:
         self._forest_votes: dict[str, Floats] = {}
         self._jitter = 0.0
 
-    def thin(self, events: list[Event], encoder: Encoder) -> list[Event]:
-        """As many sampled events as the students need."""
+    def sample_size(self, encoder: Encoder) -> int:
+        """How many sampled events the students need."""
         most = max(1000, GUESSED_CELLS // self._classes)
-        most = most if encoder.topics else min(most, GUESSED_TABLE_ROWS)
-        return events[-most:]
+        return most if encoder.topics else min(most, GUESSED_TABLE_ROWS)
 
     def stage(
         self, base: Base, bulk: Batch, window: Batch, sample: tuple[list[str], Features], now: int

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from streamal.engine.outputs import Status
-from streamal.engine.scorer import predictions
+from streamal.engine.predictions import predictions
 from streamal.errors import SettingsError, StreamalError
 from streamal.learn.model import Model
 from streamal.messages import Answer, Prediction, Request

@@ -7,7 +7,7 @@ import msgspec
 
 from streamal.learn.model import Model
 from streamal.replay.driver import Turn
-from streamal.replay.rows import whole_numbers
+from streamal.replay.tidying import whole_numbers
 
 REPORT = "report.html"
 

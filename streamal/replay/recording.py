@@ -72,7 +72,8 @@ class Recording:
         self.has_text = False
         self._uses: Counter[str] = Counter()
         self._first_lines: dict[str, int] = {}
-        self._database = sqlite3.connect("")  # an empty name means a file that vanishes
+        # An empty name means a file that vanishes. Any thread's collector may close it.
+        self._database = sqlite3.connect("", check_same_thread=False)
         weakref.finalize(self, self._database.close)
         try:
             self._database.executescript(_SCHEMA)

@@ -1,11 +1,6 @@
-"""Rows: events with the labels that a file holds for them.
-
-The same content gives the same rows whatever the format, so each event is brought to one form:
-sorted keys, no nulls or empty texts, composed accents, and no spaces round a text.
-"""
+"""Rows: events with the labels that a file holds for them."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,13 +11,13 @@ from streamal.replay.cells import Column
 from streamal.replay.files import LineError, Record, TextFile, json_records
 from streamal.replay.layout import ANSWERS_FIELD, LABELLER_FIELD, Wanted, how_to_map, missing_label
 from streamal.replay.tables import Table
+from streamal.replay.tidying import tidy_event, tidy_text, whole_numbers
 from streamal.settings import Settings
 from streamal.settings.values import as_name, fold_name
-from streamal.views.events import EventReader, lookup
+from streamal.views.events import EventReader, content_id, lookup
 
 MAX_LABEL_CHARACTERS = 200
 _ROWS_INSPECTED = 50
-_NUMBER_TYPES = frozenset({int, float, bool})
 _DATE = re.compile(
     r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d){1,2}|\d\d?[- ][A-Z][a-z]{2}[- ]\d{2,4})"
     r"([T ]\d\d?:\d\d[\d:.+ APMZ-]*)?"
@@ -155,11 +150,11 @@ def read_rows(
         if not (started or is_mapped) and isinstance(value, dict) and "views" not in value:
             raise LineError(source, line, f'no "views": {how_to_map(list(value), wanted)}')
         try:
-            event = _tidy_event(reader.from_object(value, unnamed := f"row-{number}"), is_mapped)
+            event = tidy_event(reader.from_object(value, unnamed := f"row-{number}"), is_mapped)
             if len(reader.views) < 2:
                 _learn_names(reader, event)
             if content_ids and event.id == unnamed:
-                event.id = _content_id(event)
+                event.id = content_id(Event("", whole_numbers(event.views)))
             yield _labelled(event, value, line, wanted.label_field, has_answers)
             started = True
         except RecordError as error:
@@ -182,12 +177,6 @@ def _are_numbers(name: str, texts: list[str]) -> bool:
     column = Column(name, None)
     column.survey(texts)
     return column.is_numeric
-
-
-def _content_id(event: Event) -> str:
-    from streamal.engine.trainer import content_id  # which `predict` would be slow to import
-
-    return content_id(Event("", whole_numbers(event.views)))
 
 
 def _learn_names(reader: EventReader, event: Event) -> None:
@@ -220,40 +209,4 @@ def _name(value: Any, what: str) -> str | None:
         raise RecordError(
             "bad_answer", f"{what} must be a number or a short text, not {name!r:.40}"
         )
-    return _tidy_text(name.encode(errors="replace").decode()) or None
-
-
-def _tidy_event(event: Event, is_mapped: bool) -> Event:
-    # The settings give mapped fields an order, and labellers should see them in it.
-    views = {name: _tidy(view, sort=not is_mapped) for name, view in sorted(event.views.items())}
-    event.views = {name: view for name, view in views.items() if view}
-    event.shown = event.shown and _tidy(event.shown, sort=False)
-    return event
-
-
-def _tidy(value: Any, *, sort: bool = True) -> Any:
-    if isinstance(value, str):
-        return _tidy_text(value)
-    if not isinstance(value, dict):
-        return value
-    tidy = {key: value[key] for key in sorted(value)} if sort else value
-    if _NUMBER_TYPES.issuperset(map(type, tidy.values())):
-        return tidy
-    items = ((key, _tidy(item)) for key, item in tidy.items())
-    return {key: item for key, item in items if item not in (None, "", {})}
-
-
-def _tidy_text(text: str) -> str:
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return unicodedata.normalize("NFC", text.strip())
-
-
-def whole_numbers(value: Any) -> Any:
-    """Spell 2.0 as 2 throughout a JSON value, since formats differ in that."""
-    if isinstance(value, dict):
-        return {key: whole_numbers(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [whole_numbers(item) for item in value]
-    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
-    return int(value) if is_whole else value
+    return tidy_text(name.encode(errors="replace").decode()) or None

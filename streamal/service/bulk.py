@@ -16,7 +16,7 @@ from kafka.record.memory_records import MemoryRecordsBuilder
 from kafka.record.util import encode_varint
 
 
-class Receipt:
+class BatchFuture:
     """Stands for the futures of a batch's records, which are made only if it has to be split."""
 
     def __init__(self, batch: Any) -> None:
@@ -43,8 +43,8 @@ class Receipt:
 
 def send_all(
     producer: KafkaProducer, partition: TopicPartition, records: Iterable[tuple[bytes, bytes]]
-) -> Iterator[tuple[Receipt, int]]:
-    """Queue keys and values, outside any transaction. Yield each batch's receipt and size."""
+) -> Iterator[tuple[BatchFuture, int]]:
+    """Queue keys and values, outside any transaction. Yield each batch's future and size."""
     config, accumulator = producer.config, producer._accumulator
     producer.partitions_for(partition.topic)  # waits for the topic's metadata
     for encoded in _encode(records, config["batch_size"]):
@@ -56,12 +56,12 @@ def send_all(
         builder._batch_size = 0  # so that `send` adds nothing to it
         records_builder.skip(len(encoded))
         size, batch = builder.size(), ProducerBatch(partition, records_builder)
-        receipt = batch._record_futures = Receipt(batch)
+        future = batch._record_futures = BatchFuture(batch)
         with accumulator._tp_lock(partition):
             accumulator._batches[partition].append(batch)
             accumulator._incomplete.add(batch)
         producer._sender.wakeup()
-        yield receipt, size
+        yield future, size
 
 
 def _encode(records: Iterable[tuple[bytes, bytes]], max_bytes: int) -> Iterator[list[bytes]]:

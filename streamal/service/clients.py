@@ -106,8 +106,8 @@ class Writer:
     def send_all(self, topic: str, partition: int, records: Iterable[tuple[bytes, bytes]]) -> None:
         """Queue many keys and values at far less cost for each. Not for transactions."""
         with explained(self._settings, f"write to {topic}"):
-            for receipt, size in send_all(self.producer, TopicPartition(topic, partition), records):
-                self._futures.append(receipt)
+            for future, size in send_all(self.producer, TopicPartition(topic, partition), records):
+                self._futures.append(future)
                 self._count(size)
 
     def confirm(self) -> None:

@@ -21,6 +21,7 @@ from kafka.coordinator.assignors.abstract import (
 from streamal.service.clients import make_consumer
 from streamal.service.reading import join_group
 from streamal.service.shared import Shared
+from streamal.service.threads import in_thread
 
 PART = "election"
 POLL_MS = 500
@@ -56,21 +57,6 @@ def campaign(shared: Shared, serve_term: Callable[[Shared, threading.Event], Non
                 wait([term])
     if term:
         term.result()
-
-
-def in_thread(name: str, work: Callable[[], None]) -> Future[None]:
-    """Run in a thread that, unlike an executor's, does not keep the process from ending."""
-    future: Future[None] = Future()
-
-    def run() -> None:
-        try:
-            work()
-            future.set_result(None)
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, name=name, daemon=True).start()
-    return future
 
 
 class _Seat(ConsumerRebalanceListener):  # type: ignore[misc]

@@ -12,7 +12,7 @@ from streamal.records import Event
 from streamal.service import log
 from streamal.settings import Settings
 from streamal.views.events import MAX_NAME_LENGTH, EventReader
-from streamal.views.shapes import Shape, Shaped
+from streamal.views.shapes import ID, Shape, Shaped
 
 MISFITS_PER_SHAPE = 5000  # before another is tried, since a wrong one costs time
 
@@ -47,31 +47,32 @@ class EventDecoder:
         A record of an unusual shape goes to `decode_one`, which returns None to drop it.
         """
         shape, example = self._shape, None
-        structs: list[Any] = []
+        rows: list[Any] = []
         ids: list[str] = []
         misfits: dict[int, Event] = {}
         counts = []
         for partition, records in polled.items():
             start = len(ids)
-            decoded = shape.decode([r.value for r in records]) if shape else [None] * len(records)
-            if shape and all(decoded) and all(given := list(map(shape.id_of, decoded))):
-                structs += decoded
+            raws = [record.value for record in records]
+            decoded: list[Any] = shape.decode(raws) if shape else [None] * len(raws)
+            if all(decoded) and all(given := [row[ID] for row in decoded]):
+                rows += decoded
                 ids += map(str, given)
             else:
-                for record, struct in zip(records, decoded, strict=True):
-                    if shape and struct and (name := _id(shape.id_of(struct), record, partition)):
-                        structs.append(struct)
+                for record, row in zip(records, decoded, strict=True):
+                    if row and (name := _id(row[ID], record, partition)):
+                        rows.append(row)
                         ids.append(name)
                     elif event := decode_one(record, partition):
                         misfits[len(ids)], example = event, record.value
-                        structs.append(None)
+                        rows.append(None)
                         ids.append(event.id)
             counts.append(len(ids) - start)
         if example and len(misfits) > len(ids) / 2:
             self._reshape(example, len(misfits))
         if shape is None or len(misfits) == len(ids):
             return list(misfits.values()), counts
-        return Shaped(shape, structs, ids, misfits), counts
+        return Shaped(shape, rows, ids, misfits), counts
 
     def decode(self, record: Any, topic: str, partition: int) -> Event:
         """Read a record, or raise RecordError. A registry outage raises `web.UnavailableError`."""

@@ -101,7 +101,6 @@ class Intake:
                 return True
             self._records += 1
             self._bytes += len(record.value or b"")
-            self._check_size(record.value)
             if role == "control":
                 return self._command(partition, record, now)
             answer = read_answer(record.value)
@@ -133,11 +132,6 @@ class Intake:
     def _answers_are_in(self) -> bool:
         due = self._due.items()
         return all(self._positions[p] >= end for p, end in due if self._roles[p] == "answers")
-
-    def _check_size(self, raw: bytes | None) -> None:
-        # An event that the examples topic refuses would fail every transaction from here on.
-        if raw and len(raw) > (limit := self._shared.record_limit // 2):
-            raise RecordError("too_large", f"{len(raw):,} bytes; the topics allow {limit:,}")
 
     def _resume(
         self, saved: Mapping[str, int], ends: Mapping[TopicPartition, int]

@@ -12,7 +12,7 @@ from kafka.errors import InconsistentGroupProtocolError, InvalidSessionTimeoutEr
 from threadpoolctl import threadpool_limits
 
 from streamal.engine.changes import reconcile
-from streamal.engine.trainer import Trainer
+from streamal.engine.trainer import check_methods
 from streamal.errors import SettingsError, StreamalError
 from streamal.service import election, following, log, scoring
 from streamal.service.archive import Archive
@@ -21,6 +21,7 @@ from streamal.service.memory import release_memory, tune_memory
 from streamal.service.metrics import Metrics
 from streamal.service.probes import serve
 from streamal.service.shared import Shared
+from streamal.service.threads import in_thread
 from streamal.service.topic_checks import check_topics, record_limit
 from streamal.service.topics import Topics, ensure_topics, topic_configs
 from streamal.service.training import serve_term
@@ -36,7 +37,7 @@ STOP_SECONDS = 25.0  # within Kubernetes' default grace period
 
 def run(settings: Settings, *, accept_gap: bool = False) -> None:
     """Serve until SIGTERM or SIGINT. Raise at a fault that trying again cannot mend."""
-    Trainer(settings, time.time())  # a wrong learner must not wait for the day that we are elected
+    check_methods(settings)  # a wrong learner must not wait for the day that we are elected
     shared = Shared(settings, Metrics(settings), accept_gap)
     replica = _Replica(shared)
     signals: list[int] = []
@@ -69,7 +70,7 @@ class _Replica:
             shared.health.unready(part, "starting")
 
     def start(self) -> None:
-        election.in_thread("start", lambda: self._guard(self._start))
+        in_thread("start", lambda: self._guard(self._start))
 
     def stop(self) -> None:
         self._shared.health.unready("replica", "stopping")
@@ -133,9 +134,7 @@ class _Replica:
         shared.health.unready(BROKER, "no broker answers", after_seconds=SILENCE_SECONDS)
 
     def _keep(self, part: str, loop: Callable[[], None]) -> None:
-        self._loops.append(
-            election.in_thread(part, lambda: self._guard(lambda: self._repeat(part, loop)))
-        )
+        self._loops.append(in_thread(part, lambda: self._guard(lambda: self._repeat(part, loop))))
 
     def _repeat(self, part: str, loop: Callable[[], None]) -> None:
         while self._shared.goes_on(part, {}):

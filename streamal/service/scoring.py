@@ -7,8 +7,7 @@ their predictions repeat, and the trainer knows the offsets in a summary that it
 
 import secrets
 import time
-from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from itertools import islice
 from typing import Any
 
@@ -31,10 +30,8 @@ from streamal.service.state import Parts
 PART = "scorer"
 FLUSH_SECONDS = 1.0
 POLL_MS = 500
-BATCH_EVENTS = 4000
-PART_EVENTS = 400  # decoded and scored together: more would not fit in the processor's cache
+BATCH_EVENTS = 1000  # many more would not fit in the processor's cache
 SLOW_BATCH_EVENTS = 200  # with a pretrained model, so that polls and flushes stay frequent
-BATCH_HEADROOM_BYTES = 16_000
 
 
 def score_events(shared: Shared) -> None:
@@ -56,19 +53,6 @@ def score_events(shared: Shared) -> None:
         ) as consumer,
     ):
         _Scoring(shared, consumer, writer).run()
-
-
-def _in_parts(polled: Polled) -> Iterator[Polled]:
-    part: Polled = {}
-    room = PART_EVENTS
-    for partition, records in polled.items():
-        while records:
-            part[partition], records = records[:room], records[room:]
-            if not (room := room - len(part[partition])):
-                yield part
-                part, room = {}, PART_EVENTS
-    if part:
-        yield part
 
 
 class _Scoring(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -112,26 +96,23 @@ class _Scoring(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def _score(self, polled: Polled) -> None:
         topic = self._topics.get("predictions")
-        outbox: dict[int, list[tuple[bytes, bytes]]] = defaultdict(list)
-        for part in _in_parts(polled):
-            events, counts = self._decoder.decode_all(part, self._decode)
-            predictions = iter(self._scorer.score(events, time.time(), predict=topic is not None))
-            self._shared.metrics.events += len(events)
-            for (partition, records), count in zip(part.items(), counts, strict=True):
-                self._cover(partition, records, count)
-                if topic:
-                    # Following the events' own partitioning is cheaper than hashing, and in order.
-                    outbox[partition.partition % topic.partition_count] += [
-                        (each.id.encode(), msgspec.json.encode(each))
-                        for each in islice(predictions, count)
-                    ]
-        for number, encoded in outbox.items():
-            self._writer.send_all(self._topics["predictions"].name, number, encoded)
-
-    def _cover(self, partition: TopicPartition, records: list[Any], events: int) -> None:
-        source = self._topics["events"].source(partition.partition)
-        span = self._spans.get(partition) or Span(source, records[0].offset, 0, 0)
-        self._spans[partition] = Span(source, span.first, records[-1].offset, span.events + events)
+        events, counts = self._decoder.decode_all(polled, self._decode)
+        predictions = iter(self._scorer.score(events, time.time(), predict=topic is not None))
+        self._shared.metrics.events += len(events)
+        for (partition, records), count in zip(polled.items(), counts, strict=True):
+            if topic:
+                # Following the events' own partitioning is cheaper than hashing, and keeps order.
+                keyed = [
+                    (p.id.encode(), msgspec.json.encode(p)) for p in islice(predictions, count)
+                ]
+                self._writer.send_all(
+                    topic.name, partition.partition % topic.partition_count, keyed
+                )
+            source = self._topics["events"].source(partition.partition)
+            span = self._spans.get(partition) or Span(source, records[0].offset, 0, 0)
+            self._spans[partition] = Span(
+                source, span.first, records[-1].offset, span.events + count
+            )
 
     def _decode(self, record: Any, partition: TopicPartition) -> Event | None:
         try:
@@ -169,7 +150,7 @@ class _Scoring(ConsumerRebalanceListener):  # type: ignore[misc]
             return
         self._flushed_at = time.monotonic()
         summary = self._scorer.summarise(list(spans.values()))
-        value = seal_summary(summary, self._shared.record_limit - BATCH_HEADROOM_BYTES)
+        value = seal_summary(summary, self._shared.payload_limit)
         source = self._topics["events"].name.encode()
         self._writer.send(self._topics["candidates"].name, value, source, partition=0)
         self._writer.confirm()

@@ -10,6 +10,8 @@ from streamal.service.state import Parts
 from streamal.service.topics import Topic
 from streamal.settings import Settings
 
+HEADROOM_BYTES = 16_000
+
 
 @dataclass
 class Shared:
@@ -23,6 +25,11 @@ class Shared:
     topics: dict[str, Topic] = field(default_factory=dict)  # by role
     record_limit: int = MAX_RECORD_BYTES  # of the topics that hold events
     model_parts: Parts | None = None  # the latest on the state topic
+
+    @property
+    def payload_limit(self) -> int:
+        """What leaves room in one record for its key and the batch's header."""
+        return self.record_limit - HEADROOM_BYTES
 
     def goes_on(self, part: str, topics: dict[str, Topic]) -> bool:
         """A loop's condition. It ends at a stop, and to start again if its topics have changed."""

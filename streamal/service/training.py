@@ -76,7 +76,15 @@ def _restore(shared: Shared, writer: Writer) -> tuple[Trainer, Commits]:
 
         def build(checkpoint: bytes | None, entries: Iterable[Entry]) -> Trainer:
             saved, salt = Saved(checkpoint, entries, examples), secrets.token_hex(8)
-            return Trainer(settings, time.time(), saved=saved, ledger_id=salt, source=topics.events)
+            return Trainer(
+                settings,
+                time.time(),
+                saved=saved,
+                ledger_id=salt,
+                source=topics.events,
+                # A larger one would fail every transaction from then on.
+                max_event_bytes=shared.payload_limit,
+            )
 
         trainer = archive.restore(build)
         # The state topic is only a cache, but it is a witness too.

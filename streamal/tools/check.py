@@ -12,7 +12,7 @@ import msgspec
 from kafka import KafkaConsumer
 
 from streamal.engine.changes import reconcile
-from streamal.engine.trainer import Trainer
+from streamal.engine.trainer import check_methods
 from streamal.errors import RecordError, StreamalError
 from streamal.query.budget import share_of
 from streamal.records import Event
@@ -43,7 +43,7 @@ class Finding(NamedTuple):
 
 def run_checks(settings: Settings, sample_size: int) -> Iterator[Finding]:
     """The findings, as they come. Whatever would stop `run`, or leave it useless, raises."""
-    Trainer(settings, time.time())  # the learner and the repeats have demands of their own
+    check_methods(settings)
     decoder = EventDecoder(settings)
     yield Finding("settings", f"{settings.name!r}, with {len(settings.classes)} classes")
     roles = needed_roles(settings)

@@ -65,12 +65,9 @@ class Labels:
             )
 
     def _events(self) -> Iterator[Event]:
-        renamed = self._book.renamed_views
         for event_id in self.ids:
             raw = self._examples.get(event_id)
-            event = decode_example(raw) if raw else Event(event_id, {})
-            event.views = {renamed.get(name, name): view for name, view in event.views.items()}
-            yield event
+            yield self._book.rename_views(decode_example(raw)) if raw else Event(event_id, {})
 
     def _flat_fields(self, event: Event) -> dict[str, Any]:
         fields: dict[str, Any] = {}

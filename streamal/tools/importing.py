@@ -1,5 +1,6 @@
 """Turn a file of labels into commands for the trainer."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,6 +14,7 @@ from streamal.replay.rows import Row, RowFile
 from streamal.settings import Settings
 
 _BAD_ROWS_SHOWN = 5
+_NUMBERED = re.compile(r"anonymous-\d+")
 
 
 class LabelFile:
@@ -92,12 +94,15 @@ class LabelFile:
         """Where the service has this labeller's word already; 0 is an earlier import."""
         if (case := self._book.cases.get(command.event.id)) is None:
             return set()
-        own = [b for b in case.ballots if b.counted and b.labeller == command.labeller]
-        if command.labeller is None:  # two answers with no name may be two people's
-            own = [ballot for ballot in own if ballot.round == 0]
+        counted = [ballot for ballot in case.ballots if ballot.counted]
+        own = [ballot for ballot in counted if ballot.labeller == command.labeller]
         if any(ballot.round == 0 and ballot.label != command.label for ballot in own):
             return set()  # it replaces an earlier import
-        return {ballot.round for ballot in own if ballot.label == command.label}
+        if rounds := {ballot.round for ballot in own if ballot.label == command.label}:
+            return rounds
+        # A word with no name may be anybody's, as is the label in an exported CSV.
+        is_nameless = command.labeller is None or _NUMBERED.fullmatch(command.labeller)
+        return {1 for ballot in counted if is_nameless and ballot.label == command.label}
 
     def _read(self, progress: Callable[[float], None]) -> Iterator[tuple[int, ImportLabel]]:
         for count, row in enumerate(self._rows):

@@ -9,10 +9,11 @@ from streamal.records import Event, Ints, View
 from streamal.settings import Settings
 from streamal.views.algebra import Matrix
 from streamal.views.bag import Vocabulary, learn_vocabulary
+from streamal.views.columns import views_of
 from streamal.views.features import PRESENT, TABLE, Features
-from streamal.views.layout import Layout, infer_layout
+from streamal.views.inference import infer_layout
+from streamal.views.layout import Layout
 from streamal.views.meaning import Meaning, learn_embedding, learn_student
-from streamal.views.sheets import views_of
 from streamal.views.table import Scaler, learn_scaler
 from streamal.views.topics import MAX_EVENTS, Topics, learn_topics
 

@@ -1,5 +1,6 @@
 """From a record to an Event: its id, its two views and what labellers may see. Nothing else."""
 
+import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -133,6 +134,13 @@ class EventReader:
 def readable(event: Event) -> dict[str, Any]:
     """What a labeller sees: the fields in `show_fields`, or else the views."""
     return event.views if event.shown is None else event.shown
+
+
+def content_id(event: Event) -> str:
+    """An id for an event that has none, so that sending it twice adds nothing."""
+    return hashlib.blake2b(
+        msgspec.json.encode(event.views, order="sorted"), digest_size=12
+    ).hexdigest()
 
 
 def lookup(record: Mapping[str, Any], path: str) -> Any:

@@ -1,12 +1,12 @@
-"""A batch of events as named blocks of features, and a cache of them."""
+"""A batch of events as named blocks of features."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from streamal.records import Bools, Event, Floats, Ints
+from streamal.records import Bools, Floats, Ints
 from streamal.views.algebra import Matrix
 
 PRESENT, TABLE = "present", "table"
@@ -51,35 +51,6 @@ class Features:
     def stack(cls, batches: Sequence["Features"]) -> Self:
         """Batches one after another, without their lenses."""
         return cls({name: _stack([each[name] for each in batches]) for name in batches[0].blocks})
-
-
-class FeatureCache:
-    """Encodes each event once. It starts afresh from what is in use when it passes its limit."""
-
-    def __init__(self, encode: Callable[[Sequence[Event]], Features], limit: int) -> None:
-        self._encode, self._limit = encode, limit
-        self._known: dict[str, tuple[Event, int]] = {}
-        self._features = encode([])
-
-    def get(self, events: Sequence[Event]) -> Features:
-        """The features of events with distinct ids."""
-        if len(self._features) > self._limit:
-            self._drop_oldest()
-        known, size = self._known, len(self._features)
-        new = [e for e in events if e.id not in known or not _same(known[e.id][0], e)]
-        if new:
-            self._features = Features.stack([self._features, self._encode(new)])
-            known.update((event.id, (event, row)) for row, event in enumerate(new, size))
-        return self._features.take(np.array([known[event.id][1] for event in events], np.intp))
-
-    def _drop_oldest(self) -> None:
-        kept = list(self._known.values())[-self._limit // 2 :]
-        self._features = self._features.take(np.array([row for _, row in kept]))
-        self._known = {event.id: (event, row) for row, (event, _) in enumerate(kept)}
-
-
-def _same(known: Event, event: Event) -> bool:
-    return known is event or known.views == event.views
 
 
 def _stack(blocks: Sequence[Matrix]) -> Matrix:

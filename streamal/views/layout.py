@@ -1,12 +1,11 @@
-"""What each field of a view is, as inferred from a sample, and how to read a batch by it.
+"""What each field of a view is, and how to read a batch by that.
 
 A field ends up in one of two places. The *table* has a column for each usual number and for each
 common category. The *bag* takes the rest: words, rare categories and the keys of sparse objects.
 """
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from operator import itemgetter
 from struct import Struct as Packer
@@ -17,18 +16,10 @@ import numpy as np
 from msgspec import Struct
 
 from streamal.records import Bools, Floats, Ints, View
-from streamal.settings.values import FieldType, as_name
-from streamal.views.fields import WHOLE_VIEW, Fields, flatten
-from streamal.views.sheets import Sheet, picker
+from streamal.settings.values import as_name
+from streamal.views.columns import Columns, picker
+from streamal.views.fields import Fields, flatten
 from streamal.views.tokens import slot_of
-
-MAX_COLUMNS = 2048
-MAX_SPARSE_COLUMNS = 200  # an object with more keys than this, most of them absent, is a bag
-MAX_CATEGORY_COLUMNS = 128
-MAX_TEXT_FIELDS = 256
-MAX_CATEGORY_LENGTH = 64
-USUAL_SHARE = 0.8
-COMMON_CATEGORY_SHARE = 0.01
 
 
 class Reading(NamedTuple):
@@ -59,9 +50,11 @@ class Layout(Struct, frozen=True, dict=True):
     categories: tuple[str, ...]  # each as "path=value"
     texts: tuple[str, ...]
 
-    def read(self, views: Sequence[View | None] | Sheet) -> Reading:
+    def read(self, views: Sequence[View | None] | Columns) -> Reading:
         """Read a batch, in which None is a missing view."""
-        sorted_out = self._from_sheet(views) if isinstance(views, Sheet) else self._from_list(views)
+        sorted_out = (
+            self._from_columns(views) if isinstance(views, Columns) else self._from_list(views)
+        )
         present, numbers, texts, rest = sorted_out
         categories = np.zeros((len(texts), len(self.categories)), np.float32)
         entries: list[tuple[int, int, float]] = []
@@ -107,21 +100,20 @@ class Layout(Struct, frozen=True, dict=True):
             ((row, flatten(views[row])) for row in irregular),
         )
 
-    def _from_sheet(self, sheet: Sheet) -> _Start:
+    def _from_columns(self, given: Columns) -> _Start:
         """Its numbers are copied at once, but for the rows that have one in an unusual place."""
-        count = len(sheet.numbers)
-        unused = {path: column for column, path in enumerate(sheet.paths)}
-        padded = np.hstack([sheet.numbers, np.full((count, 1), math.nan)])
+        count, unused = len(given.table), given.numbers.copy()
+        padded = np.hstack([given.table, np.full((count, 1), math.nan)])
         numbers = padded.take([unused.pop(path, -1) for path in self.numbers], 1)
         is_odd = np.count_nonzero(~np.isnan(padded.take(list(unused.values()), 1)), 1) > 0
-        is_odd[sheet.misfits] = True
-        is_odd |= not self._number_columns.keys().isdisjoint(sheet.strings)
+        is_odd[given.misfits] = True
+        is_odd |= not self._number_columns.keys().isdisjoint(given.strings)
         numbers[is_odd] = math.nan
-        odd = {row: sheet.view(row) for row in np.flatnonzero(is_odd).tolist()}
-        present, texts, paths = np.ones(count, bool), [""] * count, list(sheet.strings)
+        odd = {row: given.view(row) for row in np.flatnonzero(is_odd).tolist()}
+        present, texts, paths = np.ones(count, bool), [""] * count, list(given.strings)
         rest = {
             row: Fields({}, [(p, c) for p, c in zip(paths, cells, strict=True) if c is not None])
-            for row, cells in enumerate(zip(*sheet.strings.values(), strict=True))
+            for row, cells in enumerate(zip(*given.strings.values(), strict=True))
         }
         for row, view in odd.items():
             present[row] = view is not None
@@ -168,59 +160,6 @@ class Layout(Struct, frozen=True, dict=True):
     @cached_property
     def _category_paths(self) -> frozenset[str]:
         return frozenset(tag.partition("=")[0] for tag in self.categories)
-
-
-def infer_layout(views: Sequence[View], declared: Mapping[str, FieldType]) -> Layout:
-    """Decide what each field is from the views that are present. Declared types prevail."""
-    flat = [flatten(view) for view in views]
-    seen = Counter(path for fields in flat for path in fields.numbers)
-    strings = _strings_by_path(flat)
-    # A field of changing type is what it is most often.
-    seen = Counter({path: n for path, n in seen.items() if n >= len(strings.get(path, ()))})
-    usual = _usual_numbers(seen, len(flat)) | (seen.keys() & declared.keys())
-    numbers = sorted(usual, key=lambda path: (len(path), path))  # which keeps an array's order
-
-    texts, tags = [], Counter[str]()
-    for path, values in strings.items():
-        if (declared.get(path) or _string_type(path, values)) == "text":
-            texts.append(path)
-        elif path not in usual:
-            tags.update(f"{path}={value}" for value in values if len(value) <= MAX_CATEGORY_LENGTH)
-    least = max(2, COMMON_CATEGORY_SHARE * len(flat))
-    common = [tag for tag, count in _commonest(tags, MAX_CATEGORY_COLUMNS) if count >= least]
-    return Layout(tuple(numbers), tuple(common), tuple(sorted(texts)[:MAX_TEXT_FIELDS]))
-
-
-def _commonest(counts: Counter[str], most: int) -> list[tuple[str, int]]:
-    """Ties go by name, so that the order of an object's keys changes nothing."""
-    return sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:most]
-
-
-def _usual_numbers(seen: Counter[str], views: int) -> set[str]:
-    """The numbers that deserve a column: all of a table's, and few or none of a sparse object's."""
-    recurring = {path: n for path, n in _commonest(seen, MAX_COLUMNS) if n >= min(2, views)}
-    density = sum(recurring.values()) / max(1, len(recurring) * views)
-    if density >= (0.1 if len(recurring) <= MAX_SPARSE_COLUMNS else 0.4):
-        return set(recurring)
-    usual = {path for path, count in recurring.items() if count >= USUAL_SHARE * views}
-    # Words that are in nearly every bag are still words.
-    return usual if len(usual) >= 0.2 * seen.total() / max(1, views) else set()
-
-
-def _strings_by_path(flat: Sequence[Fields]) -> dict[str, list[str]]:
-    strings = defaultdict(list)
-    for fields in flat:
-        for path, value in fields.strings:
-            strings[path].append(value)
-    return strings
-
-
-def _string_type(path: str, values: list[str]) -> FieldType:
-    """Text is varied, and mostly has spaces, is long, or is in a script that may have no spaces."""
-    wordy = sum(" " in value or len(value) > 24 or not value.isascii() for value in values)
-    distinct = len(set(values))
-    varied = distinct > min(50, len(values) / 2) or max(map(len, values)) > MAX_CATEGORY_LENGTH
-    return "text" if path == WHOLE_VIEW or (varied and wordy >= 0.2 * len(values)) else "category"
 
 
 def _as_number(text: str) -> float | None:

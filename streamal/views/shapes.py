@@ -1,12 +1,14 @@
 """Reads records that have the fields of an earlier one, at a third of the usual cost.
 
 Building dicts is most of the work of reading an event, and a scorer drops nearly every event. So
-records are decoded into structs of that one shape, and go from there to columns. A record that
-does not fit is left to `EventReader`, which also builds the few events that are kept.
+a record is decoded into a struct of that one shape, and its numbers are packed at once, while they
+are in the processor's cache. A record that does not fit is left to `EventReader`, which also builds
+the few events that are kept.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from itertools import starmap
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from operator import attrgetter
 from struct import Struct as Packer
 from struct import error as PackError  # noqa: N812
@@ -18,9 +20,9 @@ import numpy as np
 from msgspec.structs import astuple
 
 from streamal.records import Event, Floats, View
+from streamal.views.columns import Columnar, Columns
 from streamal.views.decoding import MAX_VALUES
 from streamal.views.events import MAX_NAME_LENGTH, EventReader
-from streamal.views.sheets import Columnar, Sheet, picker
 
 MAX_KEYS = 256  # if the keys change their order, the time grows as the square of their number
 
@@ -28,13 +30,24 @@ _INTEGER = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 _NUMBER = _INTEGER | float | bool
 _ID = Annotated[str, msgspec.Meta(max_length=MAX_NAME_LENGTH)] | _INTEGER
 
+# A record, its packed numbers, its id, and its other values.
+Row = tuple[Any, ...]
+RAW, PACKED, ID = range(3)
 
-class _Cells(NamedTuple):
-    """Where a flat view's fields are: in which struct of a record, and at which index."""
 
-    holder: Callable[[Any], Any]
+class _Flat(NamedTuple):
+    """Where an object's fields are: among the packed numbers, or in the row."""
+
     numbers: dict[str, int]
     strings: dict[str, int]
+
+
+class _Holder(NamedTuple):
+    """A struct within a record, and how to pack its numbers."""
+
+    get: Callable[[Any], Any]
+    part: slice
+    pack: Callable[..., bytes]
 
 
 class Shape:
@@ -42,110 +55,137 @@ class Shape:
 
     def __init__(self, reader: EventReader, raw: bytes) -> None:
         self.reader = reader
-        self.places: dict[str, _Cells | Callable[[Any], View]] = {}
-        record = msgspec.json.decode(raw)
+        self.places: dict[str, _Flat | int] = {}  # of each view; a text or array is whole
+        self._holders: list[_Holder] = []
+        self._kept = [""]  # the attributes that go into a row, of which the first is the id
+        record, id_key = msgspec.json.decode(raw), reader.id_field or "id"
         types = self._mapped(record) if reader.fields else self._own(record["views"])
-        id_key = reader.id_field or "id"
         if id_key in types or "." in id_key or not types.keys() >= set(reader.show_fields):
             raise ValueError("the id or a shown field has no simple place")
+        self._kept[0] = f"f{len(types)}"
         # Where `id_field` is missing or null, the reader tries "id".
-        has_one_place = id_key == "id"
-        kind = _struct(types | {id_key: _ID | None if has_one_place else _ID}, closed=False)
-        self.id_of = attrgetter(f"f{len(types)}")
-        self._decode = msgspec.json.Decoder(kind).decode
-        self.example = self._decode(raw)
+        types[id_key] = _ID | None if id_key == "id" else _ID
+        self._decode = msgspec.json.Decoder(_struct(types, closed=False)).decode
+        loose = _struct(dict.fromkeys(types, Any | None), closed=False)
+        self._decode_as_sent = msgspec.json.Decoder(loose).decode
+        (self.example,) = self.decode([raw])
+        if self.example is None:
+            raise ValueError("the record does not fit its own shape")
 
-    def decode(self, raws: Sequence[Any]) -> list[Any]:
-        """A struct for each record, or None if it has another shape or may pass a limit."""
-        try:
-            if max(map(len, raws)) <= 2 * MAX_VALUES:
-                return list(map(self._decode, raws))
-        except (TypeError, ValueError, RecursionError, msgspec.DecodeError):
-            pass
-        return [None] if len(raws) == 1 else [self.decode([raw])[0] for raw in raws]
+    def decode(self, raws: Iterable[Any]) -> list[Any]:
+        """A `Row` for each record, or None if it has another shape or may pass a limit."""
+        decode, holders, longest = self._decode, self._holders, 2 * MAX_VALUES
+        kept = attrgetter(*self._kept, "__class__")  # a tuple, even if the id is all
+        rows: list[Row | None] = []
+        for raw in raws:
+            try:
+                whole = decode(raw if len(raw) <= longest else b"")
+            except (TypeError, ValueError, RecursionError, msgspec.DecodeError):
+                rows.append(None)
+                continue
+            packed = b""
+            for get, part, pack in holders:
+                numbers = astuple(get(whole))[part]
+                try:
+                    packed += pack(*numbers)
+                except PackError:
+                    packed += pack(*[math.nan if each is None else each for each in numbers])
+            rows.append((raw, packed) + kept(whole))  # noqa: RUF005 (unpacking is slower)
+        return rows
+
+    def event(self, row: Row, event_id: str) -> Event:
+        """What `reader` makes of the record."""
+        return self.reader.pick(msgspec.to_builtins(self._decode_as_sent(row[RAW])), event_id)
 
     def _own(self, views: dict[str, Any]) -> dict[str, Any]:
-        types = {}
+        types: dict[str, Any] = {}
         for index, (name, view) in enumerate(views.items()):
-            get = attrgetter(f"f0.f{index}")
+            path, known_as = f"f0.f{index}", self.reader.view_name(name)
             if isinstance(view, dict):
-                fields = {key: _type_of(value) | None for key, value in view.items()}
-                types[name], place = _struct(fields), _cells(get, view, list(view))
-                self.places[self.reader.view_name(name)] = place
+                fields, self.places[known_as] = self._hold(view, attrgetter(path), f"{path}.")
+                types[name] = _struct(fields)
             else:
                 types[name] = str if isinstance(view, str) else list[_NUMBER | None]
-                self.places[self.reader.view_name(name)] = get
+                self.places[known_as] = self._keep(path)
         return {"views": _struct(types)}
 
     def _mapped(self, record: dict[str, Any]) -> dict[str, Any]:
-        types: dict[str, Any] = {}
-        for fields in self.reader.fields.values():
-            for path, declared in fields:
-                kind = _type_of(record.get(path))
-                if "." in path or (declared and (declared == "number") == (kind is str)):
-                    raise ValueError("a field is nested, or must be converted")
-                types[path] = kind | None
+        wanted = [field for fields in self.reader.fields.values() for field in fields]
+        for path, declared in wanted:
+            is_text = isinstance(record.get(path), str)
+            if "." in path or (declared and (declared == "number") == is_text):
+                raise ValueError("a field is nested, or must be converted")
+        mapped = dict(wanted)
+        # In the record's own order, which decodes quickest.
+        values = {path: record.get(path) for path in [*record, *mapped] if path in mapped}
+        types, both = self._hold(values, lambda whole: whole, "")
         for name, fields in self.reader.fields.items():
-            values = {path: record.get(path) for path, _ in fields}
-            self.places[name] = _cells(lambda whole: whole, values, list(types))
+            paths = [path for path, _ in fields]
+            self.places[name] = _Flat(*({p: at[p] for p in paths if p in at} for at in both))
             # A view with nothing in it is missing, so one field must always be there.
-            anchor = max(values, key=lambda path: values[path] is not None)
+            anchor = max(paths, key=lambda path: values[path] is not None)
             types[anchor] = _type_of(values[anchor])
         return types
 
+    def _hold(
+        self, values: dict[str, Any], get: Callable[[Any], Any], prefix: str
+    ) -> tuple[dict[str, Any], _Flat]:
+        """The types and places of a struct's fields. Its numbers come first, to be cut off."""
+        numbers = [key for key, value in values.items() if not isinstance(value, str)]
+        strings = [key for key, value in values.items() if isinstance(value, str)]
+        start = sum(holder.part.stop for holder in self._holders)
+        if numbers:
+            self._holders.append(_Holder(get, slice(len(numbers)), Packer(f"{len(numbers)}d").pack))
+        place = _Flat(
+            {key: column for column, key in enumerate(numbers, start)},
+            {key: self._keep(f"{prefix}f{n}") for n, key in enumerate(strings, len(numbers))},
+        )
+        return {key: _type_of(values[key]) | None for key in numbers + strings}, place
+
+    def _keep(self, attribute: str) -> int:
+        """Put a value in the row, and say where."""
+        self._kept.append(attribute)
+        return ID + len(self._kept) - 1
+
 
 class Shaped(Columnar):
-    """Decoded records, and in `misfits` the events of those rows whose struct is None."""
+    """Decoded records, and in `misfits` the events of those whose row is None."""
 
     def __init__(
-        self, shape: Shape, structs: list[Any], ids: Sequence[str], misfits: Mapping[int, Event]
+        self, shape: Shape, rows: list[Any], ids: Sequence[str], misfits: Mapping[int, Event]
     ) -> None:
         self._shape, self.ids, self._misfits = shape, ids, misfits
-        self._structs = [each or shape.example for each in structs] if misfits else structs
+        self._rows: list[Row] = [row or shape.example for row in rows] if misfits else rows
 
     def __len__(self) -> int:
-        return len(self._structs)
+        return len(self._rows)
 
-    def __getitem__(self, row: Any) -> Any:
-        if isinstance(row, slice):
-            rows = range(len(self))[row]
-            return self if rows == range(len(self)) else [self[each] for each in rows]
-        if row in self._misfits:
-            return self._misfits[row]
-        return self._shape.reader.pick(msgspec.to_builtins(self._structs[row]), self.ids[row])
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            indices = range(len(self))[index]
+            misfits = {indices.index(n): e for n, e in self._misfits.items() if n in indices}
+            return Shaped(self._shape, self._rows[index], self.ids[index], misfits)
+        return self._misfits.get(index) or self._shape.event(self._rows[index], self.ids[index])
 
-    def views(self, name: str) -> Sheet | list[View | None]:
-        place = self._shape.places.get(name)
-        if isinstance(place, _Cells):
-            rows = list(map(astuple, map(place.holder, self._structs)))
-            return Sheet(
-                list(place.numbers),
-                _numbers(rows, list(place.numbers.values())),
-                {path: [row[index] for row in rows] for path, index in place.strings.items()},
+    @cached_property
+    def _table(self) -> Floats:
+        packed = b"".join([row[PACKED] for row in self._rows])
+        return np.frombuffer(packed).reshape(len(self), len(self._shape.example[PACKED]) // 8)
+
+    def views(self, name: str) -> Columns | list[View | None]:
+        place, rows = self._shape.places.get(name), self._rows
+        if isinstance(place, _Flat):
+            return Columns(
+                self._table,
+                place.numbers,
+                {path: [row[at] for row in rows] for path, at in place.strings.items()},
                 list(self._misfits),
-                lambda row: self[row].views.get(name),
+                lambda index: self[index].views.get(name),
             )
-        views: list[View | None] = list(map(place, self._structs)) if place else [None] * len(self)
-        for row, event in self._misfits.items():
-            views[row] = event.views.get(name)
+        views = [None if place is None else row[place] for row in rows]
+        for index, event in self._misfits.items():
+            views[index] = event.views.get(name)
         return views
-
-
-def _numbers(rows: list[tuple[Any, ...]], indices: list[int]) -> Floats:
-    picked = rows if len(indices) == len(rows[0]) else list(map(picker(indices), rows))
-    try:
-        packed = b"".join(starmap(Packer(f"{len(indices)}d").pack, picked))
-    except PackError:  # a null, which numpy makes NaN at four times the cost
-        return np.array(picked, float)
-    return np.frombuffer(packed).reshape(len(rows), len(indices))
-
-
-def _cells(holder: Callable[[Any], Any], values: dict[str, Any], keys: list[str]) -> _Cells:
-    cells = _Cells(holder, {}, {})
-    for index, key in enumerate(keys):
-        if key in values:
-            (cells.strings if isinstance(values[key], str) else cells.numbers)[key] = index
-    return cells
 
 
 def _type_of(value: Any) -> Any:

@@ -4,10 +4,11 @@ from streamal.engine import desk
 from streamal.engine.answers import read_answer
 from streamal.engine.inputs import ForgetEvent, ForgetLabeller, ImportLabel, Pause, Resume
 from streamal.engine.ledger import Voted, decode_entry
+from streamal.engine.trainer import Trainer
 from streamal.errors import RecordError
 from streamal.messages import Answer
 from streamal.records import Event
-from tests.engine.rig import DAY, Rig
+from tests.engine.rig import DAY, START, Rig, settings
 
 
 @pytest.fixture
@@ -256,3 +257,14 @@ def test_importing_again_mends_a_lost_example(rig):
     rig.trainer.command(command, rig.now)
     assert len(votes(rig)) == 1
     assert rig.trainer.status(rig.now).labels == 1
+
+
+def test_an_event_that_would_not_fit_its_topic_is_refused_whole():
+    """A field that is mapped and shown is stored three times, so the answer's size is no guide."""
+    mapping = {"views": {"a": ["text"], "b": ["text"]}, "show_fields": ["text"]}
+    trainer = Trainer(settings(**mapping), START, max_event_bytes=2000)
+    trainer.step(START)
+    with pytest.raises(RecordError, match="the limit is 2,000"):
+        trainer.answer(Answer("ham", event={"id": "large", "text": "x" * 900}), START)
+    trainer.answer(Answer("ham", event={"id": "small", "text": "x" * 500}), START)
+    assert list(trainer.step(START).examples) == ["small"]

@@ -94,3 +94,13 @@ def test_no_answer_is_lost_no_budget_overspent_and_no_event_bought_twice(seed):
     assert len(set(purchases)) == len(purchases)
     rebuilt, _ = restore_book(None, entries)
     assert (rebuilt.cases, rebuilt.pending) == (world.book.cases, world.book.pending)
+
+
+def test_no_model_version_is_used_twice():
+    rig, versions = Rig(budget=20), set()
+    rig.run(10)
+    for _ in range(3):
+        rig.restart()
+        rig.step()
+        assert rig.trainer.model.version not in versions
+        versions.add(rig.trainer.model.version)

@@ -4,9 +4,10 @@ import pytest
 from kafka.errors import InconsistentGroupProtocolError
 
 from streamal.service.clients import make_admin
-from streamal.service.election import campaign, in_thread
+from streamal.service.election import campaign
 from streamal.service.metrics import Metrics
 from streamal.service.shared import Shared
+from streamal.service.threads import in_thread
 from streamal.service.topics import ensure_topics
 from tests.programs import wait_for
 

@@ -10,7 +10,6 @@ from kafka import KafkaProducer, TopicPartition
 from kafka.errors import CorruptRecordError
 from kafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchBuilder
 
-from streamal.service import scoring
 from streamal.service.batches import Record, unpack
 from streamal.service.clients import make_admin
 from streamal.service.reading import make_reader, read_range
@@ -66,11 +65,3 @@ def test_aborted_records_are_skipped_and_a_read_may_start_and_end_inside_a_batch
         assert [(record.offset, record.value) for record in whole] == usual
         part = read_range(settings, reader, {partition: usual[150][0]}, {partition: usual[250][0]})
         assert [(record.offset, record.value) for record in part] == usual[150:250]
-
-
-@pytest.mark.parametrize("sizes", [[], [1], [400], [399, 2, 0, 1000], [5] * 200])
-def test_a_poll_is_scored_in_small_parts_that_keep_every_record_in_order(sizes):
-    polled = {number: list(range(size)) for number, size in enumerate(sizes)}
-    parts = list(scoring._in_parts(polled))
-    assert all(0 < sum(map(len, part.values())) <= scoring.PART_EVENTS for part in parts)
-    assert {key: [n for part in parts for n in part.get(key, [])] for key in polled} == polled

@@ -119,7 +119,11 @@ def test_a_bad_row_stops_an_import_before_anything_is_sent(broker, name, tmp_pat
         ("ann", [Ballot("bob", "a", 1, 0)], 1, 0),
         ("ann", [Ballot("ann", "a", 1, 0, counted=False)], 1, 0),
         ("ann", [Ballot("ann", "a", 1, 0), Ballot("ann", "b", 0, 0)], 1, 0),
-        (None, [Ballot(None, "a", 1, 0)], 1, 0),
+        (None, [Ballot(None, "a", 1, 0)], 0, 1),
+        (None, [Ballot("ann", "a", 0, 0)], 0, 1),
+        (None, [Ballot("ann", "b", 1, 0)], 1, 0),
+        (None, [Ballot("ann", "a", 1, 0), Ballot(None, "b", 0, 0)], 1, 0),
+        ("anonymous-2", [Ballot(None, "b", 1, 0), Ballot(None, "a", 2, 0)], 0, 1),
     ],
 )
 def test_a_paid_answer_does_not_come_back_as_a_second_vote(

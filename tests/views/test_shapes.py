@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -12,9 +13,9 @@ from kafka import TopicPartition
 from streamal.errors import RecordError
 from streamal.service.batches import Record
 from streamal.service.events import MISFITS_PER_SHAPE, EventDecoder
+from streamal.views.columns import ids_of, views_of
 from streamal.views.layout import Layout
 from streamal.views.shapes import Shaped
-from streamal.views.sheets import ids_of, views_of
 from tests.engine import rig
 
 PARTITIONS = TopicPartition("events", 0), TopicPartition("events", 1)
@@ -73,8 +74,9 @@ def assert_read_alike(first, values, key=None, **given):
     usual, usual_counts = read(EventDecoder(rig.settings(**given)), *batches)
     assert isinstance(quick, Shaped) or key
     assert not isinstance(usual, Shaped)
-    assert (list(quick), counts) == (usual, usual_counts)
+    assert (msgspec.json.encode(list(quick)), counts) == (msgspec.json.encode(usual), usual_counts)
     assert list(ids_of(quick)) == ids_of(usual)
+    assert list(quick[1:-1]) == usual[1:-1]
     for layout in LAYOUTS:
         for name in ("left", "right", "other"):
             readings = (layout.read(views_of(events, name)) for events in (quick, usual))

@@ -10,11 +10,11 @@ from streamal.records import Event, Floats, View
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Columns:
     """One view of a batch, in which most events have the same flat fields."""
 
-    paths: Sequence[str]  # of the numbers
-    numbers: Floats  # (events, paths); NaN for a null
+    table: Floats  # a row for each event; NaN for a null
+    numbers: dict[str, int]  # this view's columns in it, by path
     strings: dict[str, Sequence[str | None]]
     misfits: Sequence[int]  # the rows that are unlike the rest, whose cells mean nothing
     view: Callable[[int], View | None]
@@ -26,7 +26,7 @@ class Columnar(Sequence[Event]):
     ids: Sequence[str]
 
     @abstractmethod
-    def views(self, name: str) -> Sheet | list[View | None]:
+    def views(self, name: str) -> Columns | list[View | None]:
         """One view of each event."""
 
 
@@ -35,7 +35,7 @@ def ids_of(events: Sequence[Event]) -> Sequence[str]:
     return events.ids if isinstance(events, Columnar) else [event.id for event in events]
 
 
-def views_of(events: Sequence[Event], name: str) -> Sheet | list[View | None]:
+def views_of(events: Sequence[Event], name: str) -> Columns | list[View | None]:
     """One view of each event, or None where it is missing."""
     if isinstance(events, Columnar):
         return events.views(name)
