@@ -12,11 +12,13 @@ from msgspec import Struct
 
 from streamal.audit.calibration import Calibration
 from streamal.records import Event, Floats, Guess, Ints, Sighting
+from streamal.views.footprint import size_of
 
 # No event is drawn at less than half of its uniform chance. This limits the harm from a model
 # that is confidently wrong, and gives the stopping rule the range that it needs.
 MAX_WEIGHT_RATIO = 2.0
 STRATUM_MEMBERS = 256  # kept of a stratum, and so the most draws from it
+STRATUM_BYTES = 1_500_000  # or fewer, if they are large
 RARE_SHARE = 0.2  # of an equal share: classes below it are sought out
 RARE_PULL = 0.05
 MAX_RARE_PULL = 2.0
@@ -45,17 +47,22 @@ class Stratum:
         self.members: list[Member] = []
         self.draws = 0
         self._threshold = 0.0
+        self._bytes = 0
 
     def extend(self, members: list[Member], predicted: Floats) -> None:
         """Count sightings, and keep those whose priority is high enough."""
         self.end = max(self.end, members[-1].event.position + 1)
         self.predicted += predicted
         self.events = float(self.predicted.sum())
-        self.members += [member for member in members if member.priority > self._threshold]
-        if len(self.members) >= 2 * STRATUM_MEMBERS:
+        new = [member for member in members if member.priority > self._threshold]
+        self.members += new
+        self._bytes += sum(size_of(member.event) for member in new)
+        room = min(STRATUM_MEMBERS, 1 + STRATUM_BYTES * len(self.members) // max(1, self._bytes))
+        if len(self.members) >= 2 * room:
             self.members.sort(key=lambda kept: -kept.priority)
-            self._threshold = self.members[STRATUM_MEMBERS].priority
-            del self.members[STRATUM_MEMBERS:]
+            self._threshold = self.members[room].priority
+            del self.members[room:]
+            self._bytes = sum(size_of(member.event) for member in self.members)
 
     def take(self, rng: np.random.Generator) -> tuple[Member, float, float]:
         """Remove a member. Also return the events that it stands for, and its chance."""

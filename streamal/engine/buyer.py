@@ -10,6 +10,7 @@ from streamal.engine.ledger import Drawn, Requested, Stopped
 from streamal.messages import Reason
 from streamal.query.budget import Budget, Usage
 from streamal.records import Event
+from streamal.views.footprint import share_keys
 
 # A backlog can free a whole budget at once. So the queue starts short, which lets quick
 # labellers' answers steer the next picks, and grows with the labels and with any silence.
@@ -143,7 +144,9 @@ class Buyer:
     def _awaited(self) -> list[Event]:
         book, desk, known = self._book, self._desk, self._pending
         ids = (book.requests[request_id].event_id for request_id in book.pending)
-        self._pending = {i: known.get(i) or desk.example(i) for i in ids if desk.has_example(i)}
+        self._pending = {
+            i: known.get(i) or share_keys(desk.example(i)) for i in ids if desk.has_example(i)
+        }
         return list(self._pending.values())
 
     def _first_request(self, event: Event, reason: Reason, now: float, stage: int = 0) -> None:

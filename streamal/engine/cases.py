@@ -1,5 +1,6 @@
 """All that is on record about one event."""
 
+import sys
 from collections.abc import Mapping
 
 from msgspec import Struct
@@ -16,6 +17,11 @@ class Ballot(Struct, gc=False, array_like=True):
     round: int  # 0 if nobody asked
     at: float
     counted: bool = True  # False once withdrawn, or set aside because its class was split
+
+    def __post_init__(self) -> None:
+        # A few names recur in every ballot, and the trainer holds them all.
+        self.labeller = self.labeller and sys.intern(self.labeller)
+        self.label = self.label and sys.intern(self.label)
 
 
 class Case(Struct, array_like=True):

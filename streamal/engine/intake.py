@@ -8,6 +8,7 @@ from streamal.engine.desk import Desk
 from streamal.engine.inputs import Span, Summary
 from streamal.engine.ledger import Drifted, Named
 from streamal.records import Event, Sighting
+from streamal.views.footprint import share_keys
 
 MAX_NAMINGS = 100  # sets of view names that are tallied
 
@@ -78,7 +79,7 @@ class Intake:
         # A known id is never bought again, and its prediction may owe something to its label.
         if event.id in self._book.cases or not self.fits(event):
             return None
-        return self._desk.fields.to_ask(event)
+        return self._desk.fields.to_ask(share_keys(event))
 
     def _count(self, span: Span) -> int:
         """The events past the high-water mark, rounded down."""

@@ -1,11 +1,11 @@
 """The scorer: it sees every event, never spends, and passes on a bounded number each second."""
 
+from bisect import bisect
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from streamal.engine.inputs import Span, Summary
@@ -15,6 +15,7 @@ from streamal.messages import Prediction
 from streamal.query.registry import STRATEGIES
 from streamal.records import NO_CLASS, Event, Floats, Guess, Sighting
 from streamal.settings import Settings
+from streamal.views.footprint import size_of
 
 SAMPLE_PER_SECOND, SAMPLE_BURST = 40, 4000  # the burst fills the trainer's sample at the start
 CANDIDATES_PER_SECOND, CANDIDATES_BURST = 16, 256
@@ -24,13 +25,14 @@ SAMPLE_BYTES, CANDIDATE_BYTES = 2_800_000, 1_200_000  # for one summary; each fi
 class _Seen(NamedTuple):
     key: float
     event: Event
+    size: int
     model: Model | None  # the one in service when the event arrived
     scores: Scores | None  # if its batch was scored in full
     row: int
 
 
 class _Shortlist:
-    """The events with the highest keys, as many as a token bucket allows."""
+    """The events with the highest keys, as many as a token bucket and `max_bytes` allow."""
 
     def __init__(self, per_second: float, burst: int, max_bytes: int) -> None:
         self._per_second, self._burst, self._max_bytes = per_second, burst, max_bytes
@@ -62,20 +64,16 @@ class _Shortlist:
         for key, row in zip(keys[rows].tolist(), rows.tolist(), strict=True):
             event = events[row]
             event.position = start + row
-            self._kept.append(_Seen(key, event, model, scores, row))
+            self._kept.append(_Seen(key, event, size_of(event), model, scores, row))
         self._kept.sort(key=attrgetter("key"), reverse=True)
+        fitting = bisect(list(accumulate(seen.size for seen in self._kept)), self._max_bytes)
+        if fitting < len(self._kept):
+            self._room = max(1, min(self._room, fitting))
         del self._kept[self._room :]
 
     def close(self, without: set[int]) -> list[_Seen]:
-        """Hand over the best that fit, in the order of arrival."""
-        taken: list[_Seen] = []
-        size = 0
-        for seen in self._kept:
-            if seen.event.position not in without:
-                size += len(msgspec.json.encode(seen.event))
-                if taken and size > self._max_bytes:
-                    break
-                taken.append(seen)
+        """Hand them over, in the order of arrival."""
+        taken = [seen for seen in self._kept if seen.event.position not in without]
         self._kept, self._tokens = [], max(0.0, self._tokens - len(taken))
         return sorted(taken, key=lambda seen: seen.event.position)
 

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import islice
 
-import msgspec
 import numpy as np
 
 from streamal.learn.cache import FeatureCache, encode_all
@@ -23,6 +22,7 @@ from streamal.records import Event, Floats
 from streamal.settings import Settings
 from streamal.views.encoder import learn_encoder
 from streamal.views.features import TABLE
+from streamal.views.footprint import share_keys, size_of
 from streamal.views.pretrained import load_embedder
 
 WINDOW = 1000  # labels in the Gaussian process, whose cost is their cube
@@ -178,7 +178,7 @@ def _latest_events(examples: list[Example]) -> list[Event]:
     events: list[Event] = []
     size = 0
     for example in reversed(examples):
-        events.append(example.event)
-        if (size := size + len(msgspec.json.encode(events[-1]))) > FILLING_BYTES:
+        events.append(share_keys(example.event))
+        if (size := size + size_of(events[-1])) > FILLING_BYTES:
             break
     return events[::-1]

@@ -1,9 +1,9 @@
 """A store of unlabelled events that is bounded in number and in bytes."""
 
-import msgspec
 import numpy as np
 
 from streamal.records import Event
+from streamal.views.footprint import size_of
 
 
 class Reservoir:
@@ -26,7 +26,7 @@ class Reservoir:
         """Keep an event, unless one with its id is here."""
         if event.id in self.events:
             return
-        size = len(msgspec.json.encode(event))
+        size = size_of(event)
         while self.events and (
             len(self.events) >= self._max_events or self._bytes + size > self._max_bytes
         ):

@@ -223,8 +223,10 @@ class Jury:
         settled_now = old.wanted and not new.wanted and not case.awaited
         if moved or settled_now or new.label != old.label:
             self._changed[event_id] = None
-        if target is not None:
-            target = target.copy() if moved else old.target
+        if not moved:
+            target = old.target
+        elif target is not None and target.base is not None:
+            target = target.copy()  # a row would keep its whole batch alive
         case.finding = Finding(*new[:3], target, new.wanted, new.worth)
         if new.worth > 0:
             self._worth[event_id] = new.worth

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from streamal.records import NO_CLASS, Floats, Vote
+from streamal.settings.schema import MAX_CLASSES
 
 # Someone who corrects a label has taken a second look: they outweigh two answers, but not three.
 CORRECTION_WEIGHT = 2.5
@@ -103,17 +105,19 @@ class Case:
         for ballot in reversed(self.ballots):
             tally[ballot.label] = tally.get(ballot.label, 0) + ballot.weight
         label, total = max(tally, key=tally.__getitem__), sum(tally.values())
-        shares = np.zeros(classes)
-        for name, weight in tally.items():
-            shares[name] = weight / total
+        shares = certain(label, classes)
+        if len(tally) > 1:
+            shares = np.bincount(list(tally), list(tally.values()), classes) / total
         confidence = (tally[label] + 0.5) / (total + 1)  # of a coin, under Jeffreys' prior
         return Finding(label, confidence, tally[label] <= total / 2, shares)
 
 
+@lru_cache(MAX_CLASSES)
 def certain(label: int, classes: int) -> Floats:
-    """The target with no doubt in it."""
+    """The target with no doubt in it. Most labels share one of these."""
     target = np.zeros(classes)
     target[label] = 1
+    target.flags.writeable = False
     return target
 
 

@@ -5,10 +5,12 @@ only then commits the offsets. After a crash the records since the last commit a
 their predictions repeat, and the trainer knows the offsets in a summary that it has counted.
 """
 
+import math
 import secrets
 import time
 from collections.abc import Collection
 from itertools import islice
+from statistics import fmean
 from typing import Any
 
 import msgspec
@@ -31,6 +33,7 @@ PART = "scorer"
 FLUSH_SECONDS = 1.0
 POLL_MS = 500
 BATCH_EVENTS = 1000  # many more would not fit in the processor's cache
+BATCH_BYTES = 1_000_000  # decoded, a wide object takes seven times its bytes
 SLOW_BATCH_EVENTS = 200  # with a pretrained model, so that polls and flushes stay frequent
 
 
@@ -38,7 +41,6 @@ def score_events(shared: Shared) -> None:
     """Score this replica's share of the events until it stops."""
     settings = shared.settings
     shared.health.unready(PART, "joining the group")
-    slow = settings.text_model and not settings.text_student
     with (
         Writer(settings) as writer,
         make_consumer(
@@ -46,7 +48,6 @@ def score_events(shared: Shared) -> None:
             lean=not settings.schema_registry_url,
             group_id=f"{settings.name}.scorers",
             auto_offset_reset=settings.kafka.start_from,
-            max_poll_records=SLOW_BATCH_EVENTS if slow else BATCH_EVENTS,
             # A fetch and a batch cost the same however few events they hold, so let some gather.
             fetch_min_bytes=1 << 20,
             fetch_max_wait_ms=100 if settings.publish_predictions else 500,
@@ -64,12 +65,15 @@ class _Scoring(ConsumerRebalanceListener):  # type: ignore[misc]
         self._parts: Parts | None = None
         self._spans: dict[TopicPartition, Span] = {}
         self._flushed_at = 0.0
+        slow = shared.settings.text_model and not shared.settings.text_student
+        self._most_events = SLOW_BATCH_EVENTS if slow else BATCH_EVENTS
+        self._event_bytes = BATCH_BYTES / 10  # until some have been seen
 
     def run(self) -> None:
         join_group(self._consumer, self._topics["events"], self)
         try:
             while self._shared.goes_on(PART, self._topics):
-                polled = self._consumer.poll(POLL_MS)
+                polled = self._poll()
                 if self._shared.model_parts is not self._parts:
                     self._load_model(self._shared.model_parts)
                 self._score(polled)
@@ -93,6 +97,13 @@ class _Scoring(ConsumerRebalanceListener):  # type: ignore[misc]
     def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
         log.info("partitions_assigned", partitions=sorted(p.partition for p in assigned))
         self._shared.health.ready(PART)
+
+    def _poll(self) -> Polled:
+        count = min(self._most_events, math.ceil(BATCH_BYTES / self._event_bytes))
+        polled: Polled = self._consumer.poll(POLL_MS, count)
+        if sizes := [len(r.value or b"") for records in polled.values() for r in records[::50]]:
+            self._event_bytes = 1 + fmean(sizes)
+        return polled
 
     def _score(self, polled: Polled) -> None:
         topic = self._topics.get("predictions")

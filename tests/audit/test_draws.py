@@ -24,8 +24,9 @@ def weighted_draws(auditor, count, into):
         pytest.param([(90, 1, 0), (90, 1, 1), *[(5, 1, 1)] * 8, (60, 1, 1)], id="a long pause"),
     ],
 )
-def test_weights_are_unbiased_whatever_the_timing(schedule, monkeypatch):
-    monkeypatch.setattr(sampler, "STRATUM_MEMBERS", 16)
+@pytest.mark.parametrize("limit", [("STRATUM_MEMBERS", 16), ("STRATUM_BYTES", 700)])
+def test_weights_are_unbiased_whatever_the_timing(schedule, limit, monkeypatch):
+    monkeypatch.setattr(sampler, *limit)
     ratios = []
     for seed in range(400):
         auditor, drawn, position, truth = make_auditor(seed=seed), table.Table(), 0, np.zeros(2)

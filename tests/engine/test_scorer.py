@@ -1,8 +1,11 @@
+import tracemalloc
+
 import msgspec
 import numpy as np
 
 from streamal.engine import scorer
-from streamal.engine.scorer import Scorer, predictions
+from streamal.engine.predictions import predictions
+from streamal.engine.scorer import Scorer
 from streamal.records import Event
 from tests.engine.rig import Rig, settings
 
@@ -40,6 +43,16 @@ def test_a_summary_of_large_events_stays_small():
     summary = engine.summarise([])
     assert 0 < len(msgspec.json.encode(summary)) < 4_000_000
     assert round(sum(sighting.weight for sighting in summary.sample)) == 50
+
+
+def test_large_events_are_let_go_of_before_the_summary():
+    engine = Scorer(settings())
+    tracemalloc.start()
+    for number in range(100):
+        engine.score([Event(str(number), {"a": "x" * 500_000})], 0, predict=False)
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < scorer.SAMPLE_BYTES + 1_000_000
 
 
 def test_a_sighting_carries_the_prediction_of_the_model_in_service_on_arrival():
