@@ -17,8 +17,8 @@ from streamal.views.footprint import size_of
 # No event is drawn at less than half of its uniform chance. This limits the harm from a model
 # that is confidently wrong, and gives the stopping rule the range that it needs.
 MAX_WEIGHT_RATIO = 2.0
-STRATUM_MEMBERS = 256  # kept of a stratum, and so the most draws from it
-STRATUM_BYTES = 1_500_000  # or fewer, if they are large
+# A stratum is thinned to these when it has twice as much. They also bound the draws from it.
+STRATUM_MEMBERS, STRATUM_BYTES = 256, 1_500_000
 RARE_SHARE = 0.2  # of an equal share: classes below it are sought out
 RARE_PULL = 0.05
 MAX_RARE_PULL = 2.0

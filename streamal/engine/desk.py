@@ -1,6 +1,7 @@
 """The trainer's desk: the book, and everything that is derived from it, kept in step."""
 
 import dataclasses
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -34,7 +35,8 @@ class Desk:
         self.taught: OrderedSet = {}
         self.seconds: OrderedSet = {}  # audited events whose second answer can now be asked
         self._examples = examples
-        self._load = self.example  # bound once, for every label to share
+        # Not a method: the learner keeps it, and a cycle would keep a dropped trainer in memory.
+        self.example = partial(_read_example, book, examples)
         self._indices = {name: index for index, name in enumerate(settings.classes)}
         self._touched: OrderedSet = {}
         self._mended: OrderedSet = {}  # events that had votes, and now have their content back
@@ -84,10 +86,6 @@ class Desk:
         """Whether the event's content is stored."""
         return event_id in self._examples
 
-    def example(self, event_id: str) -> Event:
-        """A stored event, under today's names for the views."""
-        return self.book.rename_views(decode_example(self._examples[event_id]))
-
     def store(self, event: Event) -> None:
         """Keep an event's content, unless we have it. Votes refer to what was stored first."""
         if event.id not in self._examples:
@@ -124,7 +122,7 @@ class Desk:
             wanted = self.strategy.learns_from(case.reason, case.stage)
             if target is not None and wanted and event_id in self._examples:
                 event, asked = self.example(event_id), case.asked > 0
-                self.learner.teach(event, target, asked=asked, load=self._load)
+                self.learner.teach(event, target, asked=asked, load=self.example)
                 self.taught[event_id] = None
             elif event_id in self.taught:
                 self.learner.forget(event_id)
@@ -189,3 +187,8 @@ class Desk:
             self._touched[drawn.event_id] = None
         for position in self.book.drifts:
             self.auditor.restart(position)
+
+
+def _read_example(book: Book, examples: dict[str, bytes], event_id: str) -> Event:
+    """A stored event, under today's names for the views."""
+    return book.rename_views(decode_example(examples[event_id]))

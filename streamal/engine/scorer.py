@@ -17,7 +17,7 @@ from streamal.records import NO_CLASS, Event, Floats, Guess, Sighting
 from streamal.settings import Settings
 from streamal.views.footprint import size_of
 
-SAMPLE_PER_SECOND, SAMPLE_BURST = 40, 4000  # the burst fills the trainer's sample at the start
+SAMPLE_PER_SECOND, SAMPLE_BURST = 40, 8000  # the burst fills the trainer's sample at the start
 CANDIDATES_PER_SECOND, CANDIDATES_BURST = 16, 256
 SAMPLE_BYTES, CANDIDATE_BYTES = 2_800_000, 1_200_000  # for one summary; each fits any one event
 

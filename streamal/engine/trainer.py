@@ -225,7 +225,8 @@ class Trainer:
             raise RecordError("unknown_event", f"the event {event.id!r:.80} was erased")
         if label is None and not (case and case.ballot(labeller, 0)):
             raise RecordError("bad_answer", "a skip needs a request_id")
-        if (size := len(encode_example(event))) > self._max_event_bytes:
+        size = 0 if self._desk.has_example(event.id) else len(encode_example(event))
+        if size > self._max_event_bytes:
             raise RecordError(
                 "too_large", f"stored, it is {size:,} bytes; the limit is {self._max_event_bytes:,}"
             )

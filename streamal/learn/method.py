@@ -107,10 +107,12 @@ class KernelMethod:
         if self._views:  # learning an encoder is the trainer's peak of memory
             self._cache.clear()
         self._predictor = self._process = None
-        events = [*_latest_events(_filling(lesson)), *lesson.sample]
+        filling = _filling(lesson)
+        events = [*_latest_events(filling), *lesson.sample]
         self._base = Base(learn_encoder(events, lesson.views, self._settings))
         encode = partial(self._base.encoder.encode, views=lesson.views, full=True)
-        self._cache = FeatureCache(encode, min(CACHED_EVENTS, 2 * (len(events) + WINDOW)))
+        in_use = len(filling) + len(lesson.sample) + WINDOW
+        self._cache = FeatureCache(encode, min(CACHED_EVENTS, 2 * in_use))
         self._views, self._encoded_seen, self._encoded_drifts = lesson.views, seen, lesson.drifts
 
     def _update_horizon(self, lesson: Lesson) -> bool:

@@ -17,7 +17,7 @@ from streamal.settings import Settings
 from streamal.settings.kafka import KafkaSettings
 
 # The largest record that the service writes is a scorer's summary.
-MAX_RECORD_BYTES = 8_000_000
+MAX_WRITTEN_BYTES = 8_000_000
 # The library's buffer has no limit, so a Writer waits for the broker at these.
 MAX_UNCONFIRMED_BYTES = 16 << 20
 MAX_UNCONFIRMED_RECORDS = 20_000
@@ -67,7 +67,7 @@ def make_producer(settings: Settings, **options: Any) -> Producer:
         "compression_type": "lz4",
         "linger_ms": 20,
         "batch_size": 256 << 10,
-        "max_request_size": MAX_RECORD_BYTES,
+        "max_request_size": MAX_WRITTEN_BYTES,
         "max_block_ms": timeout_ms,
         "delivery_timeout_ms": timeout_ms + 1000,
         "transaction_timeout_ms": timeout_ms,

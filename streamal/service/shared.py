@@ -3,7 +3,7 @@
 import threading
 from dataclasses import dataclass, field
 
-from streamal.service.clients import MAX_RECORD_BYTES
+from streamal.service.clients import MAX_WRITTEN_BYTES
 from streamal.service.metrics import Metrics
 from streamal.service.probes import Health
 from streamal.service.state import Parts
@@ -23,7 +23,7 @@ class Shared:
     health: Health = field(default_factory=Health)
     stop: threading.Event = field(default_factory=threading.Event)
     topics: dict[str, Topic] = field(default_factory=dict)  # by role
-    record_limit: int = MAX_RECORD_BYTES  # of the topics that hold events
+    record_limit: int = MAX_WRITTEN_BYTES  # of the topics that hold events
     model_parts: Parts | None = None  # the latest on the state topic
 
     @property

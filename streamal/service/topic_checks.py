@@ -1,7 +1,7 @@
 """Whether topics that someone else created or altered still keep the promises."""
 
 from streamal.errors import SettingsError
-from streamal.service.clients import MAX_RECORD_BYTES, AccessError
+from streamal.service.clients import MAX_WRITTEN_BYTES, AccessError
 from streamal.service.topics import CONFIGS, Topic
 
 Configs = dict[str, dict[str, str]]
@@ -33,10 +33,10 @@ def check_topics(topics: dict[str, Topic], configs: Configs) -> list[str]:
         for role in ("examples", "state")
         if "compact" not in configs.get(role, {}).get("cleanup.policy", "compact")
     ]
-    if (limit := record_limit(configs)) < MAX_RECORD_BYTES:
+    if (limit := record_limit(configs)) < MAX_WRITTEN_BYTES:
         warnings.append(
             f"max.message.bytes is {limit} on one of {', '.join(_HOLD_EVENTS)}, so larger events "
-            f"are never asked about; {MAX_RECORD_BYTES} fits any"
+            f"are never asked about; {MAX_WRITTEN_BYTES} fits any"
         )
     return warnings
 
@@ -44,7 +44,7 @@ def check_topics(topics: dict[str, Topic], configs: Configs) -> list[str]:
 def record_limit(configs: Configs) -> int:
     """The largest record that every topic which holds events accepts."""
     limits = (configs.get(role, {}).get("max.message.bytes") for role in _HOLD_EVENTS)
-    return min([MAX_RECORD_BYTES, *(int(limit) for limit in limits if limit)])
+    return min([MAX_WRITTEN_BYTES, *(int(limit) for limit in limits if limit)])
 
 
 def _copies(topics: dict[str, Topic], configs: Configs, role: str) -> int:

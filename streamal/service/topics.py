@@ -9,7 +9,7 @@ from kafka import KafkaAdminClient, TopicPartition, errors
 from kafka.admin import ConfigResource
 
 from streamal.errors import SettingsError
-from streamal.service.clients import MAX_RECORD_BYTES, AccessError, BrokerError, explained
+from streamal.service.clients import MAX_WRITTEN_BYTES, AccessError, BrokerError, explained
 from streamal.settings import Settings
 
 HOUR_MS = 3_600_000
@@ -74,7 +74,7 @@ def _compacted(segment_ms: int = DAY_MS) -> dict[str, Any]:
 
 _DURABLE = {"unclean.leader.election.enable": "false"}
 _UNLIMITED = {"retention.bytes": -1}
-_LARGE = {"max.message.bytes": MAX_RECORD_BYTES}
+_LARGE = {"max.message.bytes": MAX_WRITTEN_BYTES}
 CONFIGS: dict[str, dict[str, Any]] = {
     "events": _kept(7 * DAY_MS),
     "requests": _kept(30 * DAY_MS) | _LARGE,

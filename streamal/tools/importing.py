@@ -14,7 +14,6 @@ from streamal.replay.rows import Row, RowFile
 from streamal.settings import Settings
 
 _BAD_ROWS_SHOWN = 5
-_NUMBERED = re.compile(r"anonymous-\d+")
 
 
 class LabelFile:
@@ -71,40 +70,50 @@ class LabelFile:
 
     def check(self, progress: Callable[[float], None]) -> None:
         """The first pass. It raises at a bad row, unless told to skip them."""
-        for line, command in self._read(progress):
+        for row, command in self._read(progress):
             key = (command.event.id, command.labeller)
             self._left_out["labels that a later row replaces"] += key in self._last_line
-            self._last_line[key] = line
+            self._last_line[key] = row.line
         if not self._last_line:
             cause = f"; the first bad row is {self._first_bad}" if self._first_bad else ""
             raise StreamalError(f"{self.file.name} has no usable label{cause}")
 
     def commands(self, progress: Callable[[float], None]) -> Iterator[ImportLabel]:
         """The second pass."""
-        for line, command in self._read(progress):
-            if self._last_line.get((command.event.id, command.labeller)) == line:
+        for row, command in self._read(progress):
+            if self._last_line.get((command.event.id, command.labeller)) == row.line:
                 self.by_class[command.label] += 1
                 rounds = self._rounds_that_said(command)
-                self.known += bool(rounds)
+                known = bool(rounds) or (_is_nameless(command.labeller) and self._is_echo(row))
+                self.known += known
                 # An export holds the paid answers too, which must not come back as second votes.
-                if not rounds or 0 in rounds:
+                if not known or 0 in rounds:
                     yield command
+
+    def _is_echo(self, row: Row) -> bool:
+        """Whether a row's nameless votes only repeat what the service has, as an export's do."""
+        if (case := self._book.cases.get(row.event.id)) is None:
+            return False
+        said = Counter[str | None](
+            label for labeller, label in self._votes(row).items() if _is_nameless(labeller)
+        )
+        counted = [ballot for ballot in case.ballots if ballot.counted]
+        imported = Counter(b.label for b in counted if not b.round and _is_nameless(b.labeller))
+        is_correction = not imported <= said and set(said) != {case.settled}
+        return said <= Counter(ballot.label for ballot in counted) and not is_correction
 
     def _rounds_that_said(self, command: ImportLabel) -> set[int]:
         """Where the service has this labeller's word already; 0 is an earlier import."""
         if (case := self._book.cases.get(command.event.id)) is None:
             return set()
-        counted = [ballot for ballot in case.ballots if ballot.counted]
-        own = [ballot for ballot in counted if ballot.labeller == command.labeller]
+        own = [b for b in case.ballots if b.counted and b.labeller == command.labeller]
+        if command.labeller is None:  # two answers with no name may be two people's
+            own = [ballot for ballot in own if ballot.round == 0]
         if any(ballot.round == 0 and ballot.label != command.label for ballot in own):
             return set()  # it replaces an earlier import
-        if rounds := {ballot.round for ballot in own if ballot.label == command.label}:
-            return rounds
-        # A word with no name may be anybody's, as is the label in an exported CSV.
-        is_nameless = command.labeller is None or _NUMBERED.fullmatch(command.labeller)
-        return {1 for ballot in counted if is_nameless and ballot.label == command.label}
+        return {ballot.round for ballot in own if ballot.label == command.label}
 
-    def _read(self, progress: Callable[[float], None]) -> Iterator[tuple[int, ImportLabel]]:
+    def _read(self, progress: Callable[[float], None]) -> Iterator[tuple[Row, ImportLabel]]:
         for count, row in enumerate(self._rows):
             if count % 500 == 0:
                 progress(self.file.bytes_read)
@@ -115,7 +124,7 @@ class LabelFile:
                 self._bad(LineError(self.file.name, row.line, str(error)))
                 continue
             for labeller, label in votes.items():
-                yield row.line, ImportLabel(row.event, label, labeller)
+                yield row, ImportLabel(row.event, label, labeller)
 
     def _votes(self, row: Row) -> dict[str | None, str]:
         votes: dict[str | None, str] = {}
@@ -136,3 +145,7 @@ class LabelFile:
         self._left_out["bad rows"] += 1
         if len(self._bad_rows) < _BAD_ROWS_SHOWN:
             self._bad_rows.append(f"left out {error}")
+
+
+def _is_nameless(labeller: str | None) -> bool:
+    return labeller is None or bool(re.fullmatch(r"anonymous-\d+", labeller))

@@ -36,7 +36,7 @@ def decode(raw: bytes | None, decoder: "msgspec.json.Decoder[T]", misshapen: Cau
         raise RecordError("not_json", f"the record is not JSON: {error}") from None
 
 
-def may_pass_limits(raw: bytes) -> bool:
+def may_exceed_limits(raw: bytes) -> bool:
     """False for nearly all records, which spares them the walk of `check_limits`."""
     arrays = raw.count(b"[") if b"[" in raw else 0  # searching is ten times quicker than counting
     return len(raw) > 2 * MAX_VALUES or raw.count(b"{") + arrays > MAX_DEPTH

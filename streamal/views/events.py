@@ -12,7 +12,7 @@ from streamal.messages import Scalar
 from streamal.records import Event, View
 from streamal.settings import Settings
 from streamal.settings.values import FieldType, as_name, split_field
-from streamal.views.decoding import check_limits, decode, may_pass_limits
+from streamal.views.decoding import check_limits, decode, may_exceed_limits
 
 MAX_NAME_LENGTH = 1024
 
@@ -60,7 +60,7 @@ class EventReader:
             event = Event(checked_id(plain.id, fallback_id), self._own_views(plain.views))
         else:
             event = self.pick(decode(raw, _OBJECT, "bad_event"), fallback_id)
-        if raw and may_pass_limits(raw):
+        if raw and may_exceed_limits(raw):
             check_limits(event.views)
             check_limits(event.shown)
         return event

@@ -34,7 +34,7 @@ class Reading(NamedTuple):
     values: Floats
 
 
-class _Start(NamedTuple):
+class _FirstPass(NamedTuple):
     """What can be read at once, and the fields of the rows that are left."""
 
     present: Bools
@@ -52,10 +52,10 @@ class Layout(Struct, frozen=True, dict=True):
 
     def read(self, views: Sequence[View | None] | Columns) -> Reading:
         """Read a batch, in which None is a missing view."""
-        sorted_out = (
+        first_pass = (
             self._from_columns(views) if isinstance(views, Columns) else self._from_list(views)
         )
-        present, numbers, texts, rest = sorted_out
+        present, numbers, texts, rest = first_pass
         categories = np.zeros((len(texts), len(self.categories)), np.float32)
         entries: list[tuple[int, int, float]] = []
         for row, (named, strings) in rest:
@@ -78,7 +78,7 @@ class Layout(Struct, frozen=True, dict=True):
             present, numbers, categories, texts, rows.astype(int), slots.astype(int), values
         )
 
-    def _from_list(self, views: Sequence[Any]) -> _Start:
+    def _from_list(self, views: Sequence[Any]) -> _FirstPass:
         """Views that hold exactly the table's numbers, and nothing else, need no flattening."""
         width, (kind, get, pack) = len(self.numbers), self._regular
         blank = pack(*[math.nan] * width)
@@ -93,14 +93,14 @@ class Layout(Struct, frozen=True, dict=True):
             packed.append(blank)
             if view and not isinstance(view, str):
                 irregular.append(row)
-        return _Start(
+        return _FirstPass(
             np.array([view is not None for view in views], bool),
             np.frombuffer(bytearray().join(packed)).reshape(len(views), width),
             [view if isinstance(view, str) else "" for view in views],
             ((row, flatten(views[row])) for row in irregular),
         )
 
-    def _from_columns(self, given: Columns) -> _Start:
+    def _from_columns(self, given: Columns) -> _FirstPass:
         """Its numbers are copied at once, but for the rows that have one in an unusual place."""
         count, unused = len(given.table), given.numbers.copy()
         padded = np.hstack([given.table, np.full((count, 1), math.nan)])
@@ -122,7 +122,7 @@ class Layout(Struct, frozen=True, dict=True):
                 rest.pop(row, None)
             else:
                 rest[row] = flatten(view)
-        return _Start(present, numbers, texts, rest.items())
+        return _FirstPass(present, numbers, texts, rest.items())
 
     def _sort_strings(
         self, strings: list[tuple[str, str]], numbers: dict[str, float]

@@ -3,7 +3,8 @@
 Building dicts is most of the work of reading an event, and a scorer drops nearly every event. So
 a record is decoded into a struct of that one shape, and its numbers are packed at once, while they
 are in the processor's cache. A record that does not fit is left to `EventReader`, which also builds
-the few events that are kept.
+the few events that are kept. The one difference is that a field which nothing reads is skipped,
+where the reader may refuse what it holds, such as bytes that are not UTF-8.
 """
 
 import math
@@ -21,10 +22,11 @@ from msgspec.structs import astuple
 
 from streamal.records import Event, Floats, View
 from streamal.views.columns import Columnar, Columns
-from streamal.views.decoding import MAX_VALUES
+from streamal.views.decoding import may_exceed_limits
 from streamal.views.events import MAX_NAME_LENGTH, EventReader
 
 MAX_KEYS = 256  # if the keys change their order, the time grows as the square of their number
+SHALLOW_BYTES = 1000  # a record of this size cannot nest as deep as Python's recursion limit
 
 _INTEGER = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 _NUMBER = _INTEGER | float | bool
@@ -65,22 +67,24 @@ class Shape:
         self._kept[0] = f"f{len(types)}"
         # Where `id_field` is missing or null, the reader tries "id".
         types[id_key] = _ID | None if id_key == "id" else _ID
-        self._decode = msgspec.json.Decoder(_struct(types, closed=False)).decode
-        loose = _struct(dict.fromkeys(types, Any | None), closed=False)
+        self._decode = msgspec.json.Decoder(_struct(types, absent=None)).decode
+        loose = _struct(dict.fromkeys(types, Any | None), absent=msgspec.UNSET)
         self._decode_as_sent = msgspec.json.Decoder(loose).decode
         (self.example,) = self.decode([raw])
         if self.example is None:
             raise ValueError("the record does not fit its own shape")
 
-    def decode(self, raws: Iterable[Any]) -> list[Any]:
-        """A `Row` for each record, or None if it has another shape or may pass a limit."""
-        decode, holders, longest = self._decode, self._holders, 2 * MAX_VALUES
+    def decode(self, raws: Iterable[bytes | None]) -> list[Any]:
+        """A `Row` for each record, or None if it has another shape or may exceed a limit."""
+        decode, holders = self._decode, self._holders
         kept = attrgetter(*self._kept, "__class__")  # a tuple, even if the id is all
         rows: list[Row | None] = []
         for raw in raws:
             try:
-                whole = decode(raw if len(raw) <= longest else b"")
-            except (TypeError, ValueError, RecursionError, msgspec.DecodeError):
+                if raw is None or (len(raw) > SHALLOW_BYTES and may_exceed_limits(raw)):
+                    raise ValueError
+                whole = decode(raw)
+            except (ValueError, msgspec.DecodeError):
                 rows.append(None)
                 continue
             packed = b""
@@ -161,11 +165,11 @@ class Shaped(Columnar):
         return len(self._rows)
 
     def __getitem__(self, index: Any) -> Any:
+        chosen = range(len(self))[index]
         if isinstance(index, slice):
-            indices = range(len(self))[index]
-            misfits = {indices.index(n): e for n, e in self._misfits.items() if n in indices}
+            misfits = {chosen.index(n): e for n, e in self._misfits.items() if n in chosen}
             return Shaped(self._shape, self._rows[index], self.ids[index], misfits)
-        return self._misfits.get(index) or self._shape.event(self._rows[index], self.ids[index])
+        return self._misfits.get(chosen) or self._shape.event(self._rows[index], self.ids[index])
 
     @cached_property
     def _table(self) -> Floats:
@@ -194,16 +198,18 @@ def _type_of(value: Any) -> Any:
     return str if isinstance(value, str) else _NUMBER
 
 
-def _struct(types: Mapping[str, Any], *, closed: bool = True) -> Any:
-    """An open one skips other keys, and its nullable fields may be absent.
+def _struct(types: Mapping[str, Any], *, absent: Any = msgspec.NODEFAULT) -> Any:
+    """A struct whose attributes are f0, f1 and so on, in the order of `types`.
 
-    msgspec raises ValueError at a key that JSON must escape.
+    With a value for `absent`, nullable fields may be left out, and other keys are skipped. msgspec
+    raises ValueError at a key that JSON must escape.
     """
+    closed = absent is msgspec.NODEFAULT
     if len(types) > MAX_KEYS:
         raise ValueError("there are too many keys")
     keys = {f"f{index}": key for index, key in enumerate(types)}
     fields: list[Any] = [
-        (name, kind, None) if not closed and NoneType in get_args(kind) else (name, kind)
+        (name, kind, absent if NoneType in get_args(kind) else msgspec.NODEFAULT)
         for name, kind in zip(keys, types.values(), strict=True)
     ]
     return msgspec.defstruct(

@@ -1,6 +1,8 @@
 """The three promises, with the trainer killed at random points of its commit order."""
 
+import gc
 import random
+import weakref
 from collections import Counter
 
 import msgspec
@@ -104,3 +106,15 @@ def test_no_model_version_is_used_twice():
         rig.step()
         assert rig.trainer.model.version not in versions
         versions.add(rig.trainer.model.version)
+
+
+def test_a_dropped_trainer_is_freed_without_the_collector():
+    rig = Rig()
+    rig.run(6)
+    desk = weakref.ref(rig.trainer._desk)
+    gc.disable()
+    try:
+        rig.restart()
+        assert desk() is None
+    finally:
+        gc.enable()

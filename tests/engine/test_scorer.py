@@ -13,11 +13,11 @@ from tests.engine.rig import Rig, settings
 def test_what_is_passed_on_is_bounded_each_second_and_stands_for_every_event():
     rig = Rig()
     rig.run(4)
-    events, passed = rig.events(5000), []
+    events, passed = rig.events(10_000), []
     for _ in range(4):
         summary = rig.summarise(events)
         passed.append((len(summary.sample), len(summary.candidates)))
-        assert round(sum(sighting.weight for sighting in summary.sample)) == 5000
+        assert round(sum(sighting.weight for sighting in summary.sample)) == 10_000
         rig.now += 1
     sampled, candidates = np.sum(passed[2:], axis=0)
     assert sampled == 2 * scorer.SAMPLE_PER_SECOND
@@ -25,7 +25,7 @@ def test_what_is_passed_on_is_bounded_each_second_and_stands_for_every_event():
 
 
 def test_the_sample_is_uniform_over_the_batches_of_a_summary():
-    engine, events = Scorer(settings()), [Event(str(n), {"a": "x"}) for n in range(5000)]
+    engine, events = Scorer(settings()), [Event(str(n), {"a": "x"}) for n in range(scorer.SAMPLE_BURST)]
     engine.score(events, 0, predict=False)
     engine.summarise([])
     counts = np.zeros(4)

@@ -119,11 +119,6 @@ def test_a_bad_row_stops_an_import_before_anything_is_sent(broker, name, tmp_pat
         ("ann", [Ballot("bob", "a", 1, 0)], 1, 0),
         ("ann", [Ballot("ann", "a", 1, 0, counted=False)], 1, 0),
         ("ann", [Ballot("ann", "a", 1, 0), Ballot("ann", "b", 0, 0)], 1, 0),
-        (None, [Ballot(None, "a", 1, 0)], 0, 1),
-        (None, [Ballot("ann", "a", 0, 0)], 0, 1),
-        (None, [Ballot("ann", "b", 1, 0)], 1, 0),
-        (None, [Ballot("ann", "a", 1, 0), Ballot(None, "b", 0, 0)], 1, 0),
-        ("anonymous-2", [Ballot(None, "b", 1, 0), Ballot(None, "a", 2, 0)], 0, 1),
     ],
 )
 def test_a_paid_answer_does_not_come_back_as_a_second_vote(
@@ -136,6 +131,34 @@ def test_a_paid_answer_does_not_come_back_as_a_second_vote(
     labels = LabelFile(write_rows(tmp_path / "export.jsonl", [row]), settings, book, "label")
     labels.check(lambda _: None)
     assert (len(list(labels.commands(lambda _: None))), labels.known) == (sent, known)
+
+
+@pytest.mark.parametrize(
+    ("ballots", "settled", "row", "sent"),
+    [
+        pytest.param([("ann", "a", 1)], "a", "a", "", id="a CSV export"),
+        pytest.param([("ann", "a", 1), (None, "b", 0)], "a", "a", "", id="one that was outvoted"),
+        pytest.param([(None, "a", 1), (None, "b", 0)], "b", "ab", "", id="a JSON export"),
+        pytest.param([("ann", "b", 1)], "b", "a", "a", id="another opinion"),
+        pytest.param([("ann", "a", 1), (None, "b", 0)], "b", "a", "a", id="a correction"),
+        pytest.param([(None, "a", 0)], "a", "baa", "baa", id="more votes"),
+        pytest.param([(None, "a", 0)], "a", "aa", "aa", id="an import that was cut short"),
+    ],
+)
+def test_nameless_votes_are_passed_over_only_if_the_service_has_them_all(
+    tmp_path, ballots, settled, row, sent
+):
+    book = Book()
+    book.cases["e"] = Case(ballots=[Ballot(*each, 0) for each in ballots], settled=settled)
+    value = {
+        "id": "e",
+        "views": {"x": "one", "y": "two"},
+        "answers": [[None, said] for said in row],
+    }
+    settings = make_settings({"classes": ["a", "b"], "budget": 0})
+    labels = LabelFile(write_rows(tmp_path / "export.jsonl", [value]), settings, book, "label")
+    labels.check(lambda _: None)
+    assert "".join(command.label for command in labels.commands(lambda _: None)) == sent
 
 
 def labels_of(*events, erased=None):

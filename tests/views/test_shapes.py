@@ -94,6 +94,7 @@ CASES = {
     "one view": ({"views": {"left": {"x0": 1}}}, {}),
     "renamed": ({"views": {"old": LEFT, "right": RIGHT}}, {"renamed_views": {"old": "left"}}),
     "mapped": (FLAT, {"views": MAPPING}),
+    "shown view": (FLAT, {"views": {"left": ["x0"], "y": ["note", "y"]}, "show_fields": ["y"]}),
     "id and shown": (FLAT, {"views": MAPPING, "id_field": "key", "show_fields": ["note"]}),
 }
 
@@ -128,6 +129,15 @@ def test_any_first_event_is_harmless(left):
 def test_a_mapping_that_converts_or_descends_is_left_to_the_usual_reader(values):
     events, _ = read(primed(FLAT, **values), records([FLAT]))
     assert events == [EventDecoder(rig.settings(**values)).decode(*records([FLAT]), "events", 0)]
+
+
+def test_no_depth_of_nesting_is_accepted_and_then_refused():
+    start = json.dumps(OWN)[:-1].encode()
+    for depth in range(400, 1600):
+        raw = b'%b,"z":%b%b}' % (start, b"[" * depth, b"]" * depth)
+        events, _ = read(primed(OWN), [*records([OWN, OWN]), Record(2, None, raw)])
+        deeper = lambda levels: deeper(levels - 1) if levels else events[-1]  # noqa: B023, E731
+        assert deeper(20).id == "a"
 
 
 def test_a_shape_does_not_outlive_the_views():
