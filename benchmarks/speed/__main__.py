@@ -15,7 +15,8 @@ from streamal.replay.driver import replay
 from streamal.views import pretrained
 from tests.broker import Cluster
 
-EVENTS = {"numeric": 2_500_000, "text": 400_000}
+# Many, since the trainer's imports and first encoder come after the partitions, and so are counted.
+EVENTS = {"numeric": 5_000_000, "text": 1_500_000}
 TEXT_MODEL = "Xenova/all-MiniLM-L6-v2"
 PRETRAINED_EVENTS = 500
 

@@ -45,7 +45,3 @@ class WebService:
             return response.status_code, response.json()
         except ValueError:
             return response.status_code, None
-
-    def close(self) -> None:
-        """Drop the open connections."""
-        self._client.close()

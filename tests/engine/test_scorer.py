@@ -25,7 +25,10 @@ def test_what_is_passed_on_is_bounded_each_second_and_stands_for_every_event():
 
 
 def test_the_sample_is_uniform_over_the_batches_of_a_summary():
-    engine, events = Scorer(settings()), [Event(str(n), {"a": "x"}) for n in range(scorer.SAMPLE_BURST)]
+    engine, events = (
+        Scorer(settings()),
+        [Event(str(n), {"a": "x"}) for n in range(scorer.SAMPLE_BURST)],
+    )
     engine.score(events, 0, predict=False)
     engine.summarise([])
     counts = np.zeros(4)
