@@ -104,7 +104,7 @@ class Scorer:
         self._sample.offer(self._rng.random(len(events)), events, start, model, full)
         if model:
             scores = full or model.screen(events)
-            self._compared += int((scores.view_labels != NO_CLASS).all(axis=1).sum())
+            self._compared += int(np.logical_and(*(scores.view_labels.T != NO_CLASS)).sum())
             self._contended += int(scores.contended.sum())
             self._candidates.offer(self._priority(scores, self._rng), events, start)
         return predictions(model, events, full) if predict else []

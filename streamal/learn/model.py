@@ -78,7 +78,8 @@ class Model:
             labels = np.where(beliefs.present.any(1), combined, labels)
         ranked = np.sort(stakes, 1)
         margin = (ranked[:, -1] - ranked[:, -2]) / stakes.sum(1)
-        contended = beliefs.present.all(1) & (view_labels[:, 0] != view_labels[:, 1])
+        first, second = view_labels.T
+        contended = (first != second) & (first != NO_CLASS) & (second != NO_CLASS)
         return Scores(labels, beliefs.joint, view_labels, margin, contended)
 
     def parts(self) -> dict[str, bytes]:

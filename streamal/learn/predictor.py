@@ -4,7 +4,7 @@
 labels have grown by a few percent. `head` follows every answer.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -89,9 +89,7 @@ class KernelPredictor:
 
     def predict(self, events: Sequence[Event], views: ViewNames) -> Beliefs:
         """The full model."""
-        chunks = (events[n : n + _CHUNK] for n in range(0, max(1, len(events)), _CHUNK))
-        encode = self.base.encoder.encode
-        return _join([self._believe(encode(chunk, views, full=True)) for chunk in chunks])
+        return _join(map(self._believe, self._encode(events, views, full=True)))
 
     def believe(self, features: Features) -> Beliefs:
         """`predict`, for events that are already encoded."""
@@ -100,12 +98,7 @@ class KernelPredictor:
 
     def screen(self, events: Sequence[Event], views: ViewNames) -> Beliefs:
         """The views' students alone."""
-        features = self.base.encoder.encode(events, views, full=False)
-        students = self.stage.students
-        by_view = students.by_view(features.through(self.stage.teacher.lenses))
-        gain = np.where(features.present.all(1), students.gains[2], 1).astype(np.float32)
-        joint = students.shares + gain[:, None] * by_view.sum(0)
-        return Beliefs(softmax(VIEW_SHARPNESS * joint), self._views(by_view), features.present)
+        return _join(map(self._guess, self._encode(events, views, full=False)))
 
     def logits(self, features: Features, taught: Floats, by_view: Floats) -> Floats:
         """Mix the teacher's scores with the students'."""
@@ -123,6 +116,19 @@ class KernelPredictor:
     def parts(self) -> dict[str, bytes]:
         """The three parts."""
         return {"base": self.base.packed, "stage": self.stage.packed, "head": pack(self.head)}
+
+    def _encode(
+        self, events: Sequence[Event], views: ViewNames, *, full: bool
+    ) -> Iterator[Features]:
+        for start in range(0, max(1, len(events)), _CHUNK):
+            yield self.base.encoder.encode(events[start : start + _CHUNK], views, full=full)
+
+    def _guess(self, features: Features) -> Beliefs:
+        students, present = self.stage.students, features.present
+        by_view = students.by_view(features.through(self.stage.teacher.lenses))
+        gain = np.where(present[:, 0] & present[:, 1], students.gains[2], 1).astype(np.float32)
+        joint = students.shares + gain[:, None] * (by_view[0] + by_view[1])
+        return Beliefs(softmax(VIEW_SHARPNESS * joint), self._views(by_view), present)
 
     def _believe(self, features: Features) -> Beliefs:
         features = features.through(self.stage.teacher.lenses)
@@ -153,8 +159,6 @@ def load_predictor(parts: Mapping[str, bytes], previous: Predictor | None) -> Ke
     return KernelPredictor(base, stage, unpack(parts["head"], Head))
 
 
-def _join(chunks: list[Beliefs]) -> Beliefs:
-    if len(chunks) == 1:
-        return chunks[0]
+def _join(chunks: Iterable[Beliefs]) -> Beliefs:
     joint, views, present = zip(*chunks, strict=True)
     return Beliefs(np.concatenate(joint), np.concatenate(views, 1), np.concatenate(present))

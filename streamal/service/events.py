@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -53,8 +54,8 @@ class EventDecoder:
         counts = []
         for partition, records in polled.items():
             start = len(ids)
-            raws = [record.value for record in records]
-            decoded: list[Any] = shape.decode(raws) if shape else [None] * len(raws)
+            raws = map(attrgetter("value"), records)
+            decoded: list[Any] = shape.decode(raws) if shape else [None] * len(records)
             if all(decoded) and all(given := [row[ID] for row in decoded]):
                 rows += decoded
                 ids += map(str, given)

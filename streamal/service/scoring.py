@@ -32,8 +32,8 @@ from streamal.service.state import Parts
 PART = "scorer"
 FLUSH_SECONDS = 1.0
 POLL_MS = 500
-BATCH_EVENTS = 1000  # many more would not fit in the processor's cache
-BATCH_BYTES = 1_000_000  # decoded, a wide object takes seven times its bytes
+BATCH_EVENTS = 5000  # each poll costs two exchanges with the client's thread
+BATCH_BYTES = 2_500_000  # decoded, a wide object takes seven times its bytes
 SLOW_BATCH_EVENTS = 200  # with a pretrained model, so that polls and flushes stay frequent
 
 
@@ -101,7 +101,7 @@ class _Scoring(ConsumerRebalanceListener):  # type: ignore[misc]
     def _poll(self) -> Polled:
         count = min(self._most_events, math.ceil(BATCH_BYTES / self._event_bytes))
         polled: Polled = self._consumer.poll(POLL_MS, count)
-        if sizes := [len(r.value or b"") for records in polled.values() for r in records[::50]]:
+        if sizes := [len(r.value or b"") for records in polled.values() for r in records[::100]]:
             self._event_bytes = 1 + fmean(sizes)
         return polled
 

@@ -103,9 +103,12 @@ class Layout(Struct, frozen=True, dict=True):
     def _from_columns(self, given: Columns) -> _FirstPass:
         """Its numbers are copied at once, but for the rows that have one in an unusual place."""
         count, unused = len(given.table), given.numbers.copy()
-        padded = np.hstack([given.table, np.full((count, 1), math.nan)])
-        numbers = padded.take([unused.pop(path, -1) for path in self.numbers], 1)
-        is_odd = np.count_nonzero(~np.isnan(padded.take(list(unused.values()), 1)), 1) > 0
+        columns = [unused.pop(path, -1) for path in self.numbers]
+        table = given.table
+        if -1 in columns:
+            table = np.hstack([table, np.full((count, 1), math.nan)])
+        numbers = table.take(columns, 1)
+        is_odd = np.count_nonzero(~np.isnan(table.take(list(unused.values()), 1)), 1) > 0
         is_odd[given.misfits] = True
         is_odd |= not self._number_columns.keys().isdisjoint(given.strings)
         numbers[is_odd] = math.nan

@@ -35,8 +35,11 @@ class Scaler(Struct, frozen=True):
         if missing.any():
             numbers = np.where(missing, self.fills, numbers)
         with np.errstate(over="ignore"):
-            away = ((numbers.clip(-LARGEST, LARGEST) - self.medians) / self.spreads).astype("f4")
-        squashed = np.arcsinh(away).clip(-FARTHEST, FARTHEST)
+            away = numbers.clip(-LARGEST, LARGEST)
+            away -= self.medians
+            away /= self.spreads
+            squashed = away.astype(np.float32)
+        np.arcsinh(squashed, out=squashed).clip(-FARTHEST, FARTHEST, out=squashed)
         return np.hstack([squashed, missing[:, self.flagged], reading.categories])
 
 
