@@ -8,6 +8,7 @@ import json
 import tempfile
 import threading
 import time
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
 
@@ -21,22 +22,45 @@ from streamal.engine.scorer import Scorer
 from streamal.engine.trainer import Trainer
 from streamal.messages import Answer
 from streamal.service.clients import Writer
+from streamal.service.threads import in_thread
 from streamal.settings.loading import make_settings
 from streamal.views.events import EventReader
 from tests.broker import Cluster
 from tests.service.daemon import Replica, variables
 
+MEMORY_RATE = 20_000  # events a second: slow enough for the trainer's sample to turn over twice
+
+
+@contextmanager
+def feeding(settings, records, rate):
+    """Send events in the background, at a steady rate."""
+    stop, started = threading.Event(), time.monotonic()
+
+    def feed():
+        for count in stage.feed(settings, records):
+            if stop.wait(started + count / rate - time.monotonic()):
+                return
+
+    feeder = in_thread("feeder", feed)
+    try:
+        yield
+    finally:
+        stop.set()
+        feeder.result()
+
 
 def memory(broker, scale):
     """The median megabytes in each tenth of a stream whose words and categories keep changing."""
-    filled, held = stage.fill(broker, streams.ever_new(int(10_000_000 * scale))), {}
+    source, events, held = stage.new_service(broker), int(10_000_000 * scale), {}
+    filled = stage.Filled(broker, f"{source.name}.events", events)
 
     def watch(done, processes):
         megabytes = round(psutil.Process(processes[0].pid).memory_info().rss / 1e6)
         held.setdefault(min(9, 10 * done // filled.events), []).append(megabytes)
 
     # All labels are bought in the first tenth, so that any later growth is owed to the events.
-    cost = stage.ours(filled, watch=watch, budget=f"{stage.LABELS}, {0.1 / scale:f}%")
+    with feeding(source, streams.ever_new(events), MEMORY_RATE):
+        cost = stage.ours(filled, watch=watch, budget=f"{stage.LABELS}, {0.1 / scale:f}%")
     medians = [round(np.median(values)) for values in held.values()]
     return {"megabytes": medians, "peak": round(cost.megabytes)}
 
@@ -78,32 +102,23 @@ def _trainer_load(rows, rate, seconds, warm_up=10):
 def latency(broker, scale):
     """Seconds from an answer to a new served model, with 1,000 labels, at half the top rate."""
     rows = list(streams.numeric())
-    rate = 0.5e6 / stage.ours(stage.fill(broker, streams.repeated(rows, 1_000_000))).microseconds
-    settings, stop = stage.new_service(broker), threading.Event()
+    rate = 0.5e6 / stage.ours(stage.fill(broker, streams.repeated(rows, 5_000_000))).microseconds
+    settings = stage.new_service(broker)
     environment = variables(broker, settings.name, classes=streams.CLASSES, budget=stage.LABELS)
-    feeder = threading.Thread(target=_feed, args=(settings, rows, rate, stop))
-    with tempfile.TemporaryDirectory() as folder, Writer(settings) as writer:
-        replica = Replica(Path(folder) / "log", environment).ready()
-        feeder.start()
-        try:
-            with stage.labelling(settings):
-                replica.reaches("label_answers_total", stage.LABELS)
-            before, started = replica.metric("events_total"), time.monotonic()
-            waits = [_wait(replica, writer, settings, *row) for row in rows[: int(40 * scale)]]
-            reached = (replica.metric("events_total") - before) / (time.monotonic() - started)
-        finally:
-            stop.set()
-            feeder.join()
-            replica.kill()
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        writer = stack.enter_context(Writer(settings))
+        replica = Replica(Path(folder) / "log", environment)
+        stack.callback(replica.kill)
+        replica.ready()
+        stack.enter_context(feeding(settings, streams.repeated(rows, int(rate * 900)), rate))
+        with stage.labelling(settings):
+            replica.reaches("label_answers_total", stage.LABELS)
+        before, started = replica.metric("events_total"), time.monotonic()
+        waits = [_wait(replica, writer, settings, *row) for row in rows[: int(40 * scale)]]
+        reached = (replica.metric("events_total") - before) / (time.monotonic() - started)
     median, p95 = np.percentile(waits, [50, 95]).round(2).tolist()
     return {"aimed_rate": round(rate), "rate": round(reached), "median": median, "p95": p95}
-
-
-def _feed(settings, rows, rate, stop):
-    started = time.monotonic()
-    for count in stage.feed(settings, streams.repeated(rows, int(rate * 900))):
-        if stop.wait(started + count / rate - time.monotonic()):
-            return
 
 
 def _wait(replica, writer, settings, views, label):

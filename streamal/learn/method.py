@@ -59,6 +59,7 @@ class KernelMethod:
         due = changes >= max(1, STAGE_GROWTH * self._staged_labels) or (lesson.force and changes)
         if self._predictor and not due and not labels_changed:
             return None
+        self._process = None
         if self._update_horizon(lesson) or due or not self._predictor:
             self._predictor, solution = self._stage(lesson)
         else:
@@ -150,13 +151,17 @@ class KernelMethod:
         met: list[Event | Example] = [*_filling(lesson), *lesson.sample]
         events = [event for event in met if event.position >= self._horizon]
         events = events[-self._stager.sample_size(self._base.encoder) :]
-        sample = [event.id for event in events], self._cache.get(events)
-        dense = (name for name in (TABLE, "topics") if name in sample[1])
-        self.moving = any(is_moving(sample[1][name]) for name in dense)
+        self.moving = self._is_moving(events)
         self._staged_changes, self._staged_labels = lesson.changes, len(examples)
-        return self._stager.stage(
-            self._base, bulk, self._batch(examples[-WINDOW:]), sample, lesson.now
-        )
+        window = self._batch(examples[-WINDOW:])
+        labelled = set(window.ids)
+        both = [*(event for event in events if event.id not in labelled), *examples[-WINDOW:]]
+        sample = [event.id for event in both], self._cache.get(both)
+        return self._stager.stage(self._base, bulk, window, sample, lesson.now)
+
+    def _is_moving(self, events: Sequence[Event | Example]) -> bool:
+        features = self._cache.get(events)
+        return any(is_moving(features[name]) for name in (TABLE, "topics") if name in features)
 
     def _current(self, lesson: Lesson, count: int | None) -> list[Example]:
         """The last labels that a change of concept has not overtaken, oldest first."""

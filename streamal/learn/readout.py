@@ -9,6 +9,8 @@ from streamal.records import Floats, Ints
 from streamal.views.bag import MAX_TERMS
 from streamal.views.features import Features
 
+_CHUNK = 256  # points whose kernel with 1,000 anchors stays in the processor's cache
+
 
 def radial(points: Floats, anchors: Floats) -> Floats:
     """The rational quadratic kernel, 1 / (1 + squared distance): a mixture of all length scales."""
@@ -62,7 +64,10 @@ class Radial(Struct, frozen=True, tag=True, dict=True):
 
     def apply(self, features: Features) -> Floats:
         """The term's scores."""
-        return _radial(features[self.block], self._extended) @ self.weights
+        points = features[self.block]
+        starts = range(0, max(1, len(points)), _CHUNK)
+        pieces = (_radial(points[start : start + _CHUNK], self._extended) for start in starts)
+        return np.concatenate([piece @ self.weights for piece in pieces])
 
     @cached_property
     def _extended(self) -> Floats:

@@ -85,22 +85,21 @@ class Stager:
     def stage(
         self, base: Base, bulk: Batch, window: Batch, sample: tuple[list[str], Features], now: int
     ) -> tuple[KernelPredictor, Solution]:
-        """Fit everything but the encoder. `bulk` has the labels older than those of `window`."""
-        ids, unlabelled = sample
-        labelled = set(window.ids)
-        rows = np.flatnonzero([event_id not in labelled for event_id in ids])
-        ids = [ids[row] for row in rows.tolist()] + window.ids
-        features = Features.stack([unlabelled.take(rows), window.features])
+        """Fit everything but the encoder.
 
+        `bulk` has the labels older than those of `window`. `sample` ends with the window's events.
+        """
+        ids, features = sample
+        unlabelled = len(ids) - len(window.ids)
         teacher = self._teacher(base.encoder, bulk, window, ids, features)
         solution = self.solve(teacher, window, now, tuning=2 if self._weights else 5)
         features = features.through(teacher.lenses)
         scores = teacher.score(features, solution.head)
         logits = solution.head.sharpness * scores
-        logits += _shift(logits[: len(rows)], bulk, window)
+        logits += _shift(logits[:unlabelled], bulk, window)
 
         guesses = np.eye(self._classes, dtype=np.float32)[logits.argmax(1)]
-        guesses[len(rows) :] = window.targets
+        guesses[unlabelled:] = window.targets
         self._guesses = dict(zip(ids, guesses.argmax(1).tolist(), strict=True))
         table = solution.process.table_share
         shares = students.BAG_SHARE * (1 - table), students.TABLE_SHARE * table

@@ -19,7 +19,12 @@ def tune_memory() -> None:
         mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
-def release_memory() -> None:
-    """glibc keeps what has been freed, so a refit's peak would otherwise stay for good."""
+def release_memory(*, cycles: bool) -> None:
+    """glibc keeps what has been freed, so a refit's peak would otherwise stay for good.
+
+    `cycles` also frees what the Kafka client leaves in them, at the price of a walk over all.
+    """
+    if cycles:
+        gc.collect()
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)

@@ -31,7 +31,7 @@ BROKER = "broker"
 PROBE_SECONDS = 2.0
 SILENCE_SECONDS = 10.0  # without an answer from a broker, after which we are not ready
 RETRY_SECONDS = 1.0
-TURN_SECONDS, TURNS_PER_TRIM = 0.25, 8
+TURN_SECONDS, TURNS_PER_TRIM, TURNS_PER_COLLECTION = 0.25, 8, 80
 STOP_SECONDS = 25.0  # within Kubernetes' default grace period
 
 
@@ -54,7 +54,7 @@ def run(settings: Settings, *, accept_gap: bool = False) -> None:
             if signals or shared.stop.wait(TURN_SECONDS):
                 break
             if turn % TURNS_PER_TRIM == 0:
-                release_memory()
+                release_memory(cycles=turn % TURNS_PER_COLLECTION == 0)
         # Python drops its handlers as it exits, and a second SIGTERM would then spoil the status.
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         replica.stop()
