@@ -13,7 +13,7 @@ def softmax(logits: Floats) -> Floats:
     by_class = np.ascontiguousarray(logits.T)  # numpy is slow along a short last axis
     odds: Floats = np.exp(by_class - by_class.max(0))
     odds /= odds.sum(0)
-    return odds.T
+    return np.ascontiguousarray(odds.T)
 
 
 def fit_sharpness(held_out: Floats, targets: Floats) -> float:
