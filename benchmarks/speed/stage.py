@@ -9,15 +9,19 @@ import threading
 import time
 import uuid
 from contextlib import ExitStack, contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 import psutil
 from kafka import TopicPartition
 
 from benchmarks.speed.streams import CLASSES
+from streamal.engine.trainer import Trainer
+from streamal.messages import Answer
 from streamal.service.clients import Writer, make_admin, make_consumer
+from streamal.service.state import MODEL, StateWriter
 from streamal.service.topics import ensure_topics
 from streamal.settings.loading import make_settings
 from tests.programs import CACHE, ROOT, background, wait_for
@@ -25,7 +29,7 @@ from tests.service.daemon import STREAMAL, variables
 
 PARTITIONS = 4
 BATCH_EVENTS = 250
-LABELS = 1000
+LABELS, FIRST_LABELS = 1000, 100
 HERE = Path(__file__).parent
 
 
@@ -33,6 +37,7 @@ class Filled(NamedTuple):
     broker: str
     topic: str
     events: int
+    first: tuple[bytes, ...] = ()
 
 
 class Cost(NamedTuple):
@@ -53,8 +58,9 @@ def new_service(broker, events_topic=None):
 
 def fill(broker, records):
     settings = new_service(broker)
-    *_, count = feed(settings, records)
-    return Filled(broker, f"{settings.name}.events", count)
+    first = tuple(islice(records, FIRST_LABELS))
+    *_, count = feed(settings, chain(first, records))
+    return Filled(broker, f"{settings.name}.events", count, first)
 
 
 def feed(settings, records):
@@ -103,7 +109,7 @@ def cpu_seconds(process):
 def _is_learning(answered):
     """A backlog can be read before its labels are bought, and those must be paid for too."""
     patience = 1.5 if len(answered) >= 0.99 * LABELS else 60
-    return bool(answered) and time.time() - answered[-1] < patience
+    return not answered or time.time() - answered[-1] < patience
 
 
 def run(filled, settings, command, group, environment=None, copies=1, watch=None):
@@ -146,8 +152,23 @@ def environment(filled, settings, labels=LABELS, **values):
     return variables(filled.broker, settings.name, kafka_events_topic=filled.topic, **values)
 
 
+def _give_first_model(settings, filled, values):
+    """Else much of a backlog would be read before there was a model to score it with."""
+    events = map(json.loads, filled.first)
+    answers = [Answer(event["id"].rpartition("-")[2], event=event) for event in events]
+    trainer = Trainer(make_settings({"classes": CLASSES, "budget": 0} | values), 0)
+    with Writer(settings) as writer:
+        for answer in answers:
+            trainer.answer(answer, 0)
+            writer.send(f"{settings.name}.answers", msgspec.json.encode(answer))
+        for key, value in StateWriter().records(MODEL, trainer.step(0).model.parts()):
+            writer.send(f"{settings.name}.state", value, key)
+
+
 def ours(filled, copies=1, watch=None, **values):
     settings = new_service(filled.broker, filled.topic)
+    if filled.first:
+        _give_first_model(settings, filled, values)
     env, group = environment(filled, settings, **values), f"{settings.name}.scorers"
     return run(filled, settings, [*STREAMAL, "run"], group, env, copies, watch)
 
