@@ -21,6 +21,7 @@ with atheris.instrument_imports(include=["streamal"]):
     from streamal.engine.predictions import predictions
     from streamal.engine.stored import decode_example, encode_example
     from streamal.errors import StreamalError
+    from streamal.records import Kept
     from streamal.replay.driver import replay
     from streamal.replay.synthetic import numeric_stream, text_stream
     from streamal.service.envelopes import open_command, open_summary, seal
@@ -42,6 +43,10 @@ SHAPES = [
     Shape(PLAIN, b'{"views": {"left": {"x0": 1.5, "x1": 2}, "right": [0]}}'),
     Shape(FLAT, b'{"x0": 1.5, "c": "k", "d": "text"}'),
 ]
+
+
+def stored(event):
+    return decode_example(encode_example(Kept.of(event))).open()
 
 
 def mixed_model():
@@ -82,10 +87,10 @@ class Target:
             if all(rows := shape.decode([raw])):
                 events = Shaped(shape, rows, ["fallback"], {})
                 assert np.isfinite(self.model.screen(events).probabilities).all()
-                assert decode_example(encode_example(events[0])) == events[0]
+                assert stored(events[0]) == events[0]
         for reader in (PLAIN, MAPPED):
             with suppress(StreamalError):
-                event = decode_example(encode_example(reader.read(raw, "fallback")))
+                event = stored(reader.read(raw, "fallback"))
                 (prediction,) = predictions(self.model, [event])
                 assert np.isclose(sum(prediction.probabilities.values()), 1, atol=1e-3)
                 self.model.screen([event])

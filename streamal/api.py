@@ -19,6 +19,7 @@ from streamal.replay.loop import Loop, simulated_time
 from streamal.settings import Settings
 from streamal.settings.loading import make_settings
 from streamal.views.events import EventReader
+from streamal.views.pieces import by_count
 
 Record = Mapping[str, Any]
 
@@ -45,8 +46,8 @@ class _Predicts(ABC):
         """Prediction messages, with classes as text, at a fraction of the cost of one at a time."""
         model = self._current()
         read = [self._reader.from_object(event, str(index)) for index, event in enumerate(events)]
-        starts = range(0, len(read), _BATCH_EVENTS)
-        return [p for at in starts for p in predictions(model, read[at : at + _BATCH_EVENTS])]
+        batches = (read[rows] for rows in by_count(len(read), _BATCH_EVENTS))
+        return [prediction for batch in batches for prediction in predictions(model, batch)]
 
     def save(self, path: Path | str) -> None:
         """Write the model, for `Model.load` and `streamal predict`. The labels are not in it."""

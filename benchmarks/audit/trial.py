@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.audit.recordings import Recording
 from streamal.audit.auditor import Auditor
 from streamal.audit.outputs import Plan
-from streamal.records import NO_CLASS, Event, Guess, Sighting, Vote
+from streamal.records import NO_CLASS, Guess, Kept, Sighting, Vote
 from streamal.settings import Settings
 
 VIEWS = ("left", "right")
@@ -79,7 +79,7 @@ class Trial:
         recording, weight = self._recording, (end - start) / len(rows)
         columns = (recording.labels, recording.view_labels, recording.probabilities)
         return [
-            Sighting(Event(str(row), {}, None, row), weight, Guess(label, tuple(views), tuple(p)))
+            Sighting(Kept(str(row), {}, position=row), weight, Guess(label, tuple(views), tuple(p)))
             for row, label, views, p in zip(
                 rows.tolist(), *(column[rows].tolist() for column in columns), strict=True
             )

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from streamal.engine import ledger
 from streamal.engine.stored import encode_example
-from streamal.records import Event
+from streamal.records import Event, Kept
 from streamal.service.clients import Writer, make_admin
 from streamal.service.topics import Topics, ensure_topics
 from streamal.settings import Settings
@@ -47,7 +47,7 @@ def write_history(settings: Settings, labels: int) -> None:
 
 
 def _purchase(writer: Writer, topics: Topics, number: int, at: float) -> list[ledger.Entry]:
-    event = Event(**make_event(number), position=number * SHARE)
+    event = Kept.of(Event(**make_event(number), position=number * SHARE))
     writer.send(topics.examples, encode_example(event), event.id.encode())
     request_id, label = f"{number:024x}", truth(event.id)
     return [

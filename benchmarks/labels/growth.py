@@ -9,7 +9,7 @@ import numpy as np
 
 from streamal.learn.learner import SAMPLE_EVENTS, Learner
 from streamal.learn.method import STAGE_GROWTH
-from streamal.records import Event
+from streamal.records import Event, Kept
 from streamal.replay.synthetic import text_stream
 from streamal.settings.loading import make_settings
 
@@ -47,12 +47,12 @@ def measure(name: str, stream: Stream) -> None:
     learner, taught = Learner(make_settings({"classes": CLASSES, "budget": 1})), 0
     tests, truth = zip(*islice(stream, 10_000), strict=True)
     learner.name_views(tuple(sorted(tests[0].views)))
-    learner.observe([event for event, _ in islice(stream, SAMPLE_EVENTS)], [])
+    learner.observe([Kept.of(event) for event, _ in islice(stream, SAMPLE_EVENTS)], [])
     models = []
 
     def learn(labels: int, *, force: bool = False) -> float:
         for event, label in islice(stream, labels):
-            learner.teach(event, np.eye(2)[label])
+            learner.teach(Kept.of(event), np.eye(2)[label])
         return seconds(lambda: models.append(learner.fit(force=force)))
 
     for size in SIZES:

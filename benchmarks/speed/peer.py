@@ -7,6 +7,7 @@ topics in one application.
 """
 
 import sys
+import tempfile
 
 from quixstreams import Application
 from river import active, feature_extraction, linear_model, preprocessing
@@ -18,7 +19,10 @@ sampler = active.EntropySampler(encoder | linear_model.LogisticRegression(), see
 pending = {}
 seen = asked = 0
 
-app = Application(broker_address=bootstrap, consumer_group=name, auto_offset_reset="earliest")
+state = tempfile.TemporaryDirectory()
+app = Application(
+    bootstrap, consumer_group=name, auto_offset_reset="earliest", state_dir=state.name
+)
 
 
 def score(event):

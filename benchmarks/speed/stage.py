@@ -106,6 +106,12 @@ def cpu_seconds(process):
     return sum(psutil.Process(process.pid).cpu_times()[:4])
 
 
+def peak_bytes(process):
+    """The kernel's own record, since a refit's peak would fall between two looks."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return 1024 * int(status.partition("VmHWM:")[2].split()[0])
+
+
 def _is_learning(answered):
     """A backlog can be read before its labels are bought, and those must be paid for too."""
     patience = 1.5 if len(answered) >= 0.99 * LABELS else 60
@@ -129,7 +135,7 @@ def run(filled, settings, command, group, environment=None, copies=1, watch=None
                     sys.exit(f"{command} ended:\n{log.read_text()[-3000:]}")
                 if process not in start_up and "partitions_assigned" in log.read_text():
                     start_up[process] = cpu_seconds(process)
-                peak = max(peak, psutil.Process(process.pid).memory_info().rss)
+                peak = max(peak, peak_bytes(process))
             if len(start_up) < copies:
                 time.sleep(0.02)
                 continue

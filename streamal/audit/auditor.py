@@ -11,7 +11,7 @@ from streamal.audit.outputs import Plan, Report
 from streamal.audit.planning import Planner
 from streamal.audit.sampler import Sampler
 from streamal.audit.table import Table
-from streamal.records import Event, Sighting, Vote
+from streamal.records import Kept, Sighting, Vote
 from streamal.settings import Settings
 
 MAX_DRIFTS = 100  # remembered, to find the last one with enough draws after it
@@ -46,7 +46,7 @@ class Auditor:
         if self._settings.audit_share != 0:
             self._sampler.offer(sample, self._planner.calibration)
 
-    def draw(self, can_pair: bool) -> tuple[Event, Draw] | None:
+    def draw(self, can_pair: bool) -> tuple[Kept, Draw] | None:
         """Pick an event to audit. Every draw must be recorded, whichever event it is."""
         stratum = self._sampler.next_stratum()
         if stratum is None:

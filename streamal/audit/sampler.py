@@ -11,8 +11,7 @@ import numpy as np
 from msgspec import Struct
 
 from streamal.audit.calibration import Calibration
-from streamal.records import Event, Floats, Guess, Ints, Sighting
-from streamal.views.footprint import size_of
+from streamal.records import Floats, Guess, Ints, Kept, Sighting
 
 # No event is drawn at less than half of its uniform chance. This limits the harm from a model
 # that is confidently wrong, and gives the stopping rule the range that it needs.
@@ -33,7 +32,7 @@ class Member(Struct, frozen=True, gc=False):
     priority: float
     importance: float
     weight: float
-    event: Event
+    event: Kept
     guess: Guess
 
 
@@ -56,13 +55,13 @@ class Stratum:
         self.events = float(self.predicted.sum())
         new = [member for member in members if member.priority > self._threshold]
         self.members += new
-        self._bytes += sum(size_of(member.event) for member in new)
+        self._bytes += sum(member.event.size for member in new)
         room = min(STRATUM_MEMBERS, 1 + STRATUM_BYTES * len(self.members) // max(1, self._bytes))
         if len(self.members) >= 2 * room:
             self.members.sort(key=lambda kept: -kept.priority)
             self._threshold = self.members[room].priority
             del self.members[room:]
-            self._bytes = sum(size_of(member.event) for member in self.members)
+            self._bytes = sum(member.event.size for member in self.members)
 
     def take(self, rng: np.random.Generator) -> tuple[Member, float, float]:
         """Remove a member. Also return the events that it stands for, and its chance."""

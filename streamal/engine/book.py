@@ -7,7 +7,7 @@ from streamal.engine import ledger
 from streamal.engine.cases import Ballot, Case
 from streamal.engine.ledger import Configured, Entry, Requested, Voted
 from streamal.errors import StreamalError
-from streamal.records import NO_CLASS, Event
+from streamal.records import NO_CLASS, Kept
 
 MAX_DRAWS = 12_000  # more than the audit holds
 
@@ -123,7 +123,7 @@ class Book(Struct):
                 (label,) = change.successors[label]
         return label, label in self.classes
 
-    def rename_views(self, event: Event) -> Event:
+    def rename_views(self, event: Kept) -> Kept:
         """Give a stored event's views today's names, in place."""
         if renamed := self.renamed_views:
             event.views = {renamed.get(name, name): view for name, view in event.views.items()}

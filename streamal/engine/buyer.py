@@ -9,8 +9,7 @@ from streamal.engine.desk import Desk
 from streamal.engine.ledger import Drawn, Requested, Stopped
 from streamal.messages import Reason
 from streamal.query.budget import Budget, Usage
-from streamal.records import Event
-from streamal.views.footprint import share_keys
+from streamal.records import Kept
 
 # A backlog can free a whole budget at once. So the queue starts short, which lets quick
 # labellers' answers steer the next picks, and grows with the labels and with any silence.
@@ -29,7 +28,7 @@ class Buyer:
         self.answered_at = now
         self._audit_credit = 0.0  # the requests that the audit's share has earned
         self._share = 0.0
-        self._pending: dict[str, Event] = {}
+        self._pending: dict[str, Kept] = {}
         self._held_back = len(self._book.pending) >= self._settings.max_pending
 
     @property
@@ -141,15 +140,13 @@ class Buyer:
             for event_id in desk.jury.repeats(limit - book.spent, spare=True):
                 self._request_again(event_id, now)
 
-    def _awaited(self) -> list[Event]:
+    def _awaited(self) -> list[Kept]:
         book, desk, known = self._book, self._desk, self._pending
         ids = (book.requests[request_id].event_id for request_id in book.pending)
-        self._pending = {
-            i: known.get(i) or share_keys(desk.example(i)) for i in ids if desk.has_example(i)
-        }
+        self._pending = {i: known.get(i) or desk.example(i) for i in ids if desk.has_example(i)}
         return list(self._pending.values())
 
-    def _first_request(self, event: Event, reason: Reason, now: float, stage: int = 0) -> None:
+    def _first_request(self, event: Kept, reason: Reason, now: float, stage: int = 0) -> None:
         self._desk.store(event)
         self._request(event.id, reason, (), now, stage)
 

@@ -17,7 +17,7 @@ from streamal.learn.model import Model
 from streamal.messages import SettledLabel
 from streamal.query.jury import Jury
 from streamal.query.registry import make_strategy
-from streamal.records import Event
+from streamal.records import Kept
 from streamal.settings import Settings
 
 LABELS_PER_STEP = 400  # keeps a transaction small when a change touches every label
@@ -41,7 +41,7 @@ class Desk:
         self._touched: OrderedSet = {}
         self._mended: OrderedSet = {}  # events that had votes, and now have their content back
 
-    def restore(self, sample: list[Event]) -> None:
+    def restore(self, sample: list[Kept]) -> None:
         """Tell the jury, the audit, the learner and the strategy what the book holds."""
         book = self.book
         self._name_views(book.views or ("", ""))
@@ -86,7 +86,7 @@ class Desk:
         """Whether the event's content is stored."""
         return event_id in self._examples
 
-    def store(self, event: Event) -> None:
+    def store(self, event: Kept) -> None:
         """Keep an event's content, unless we have it. Votes refer to what was stored first."""
         if event.id not in self._examples:
             self._examples[event.id] = self.ready.examples[event.id] = encode_example(event)
@@ -189,6 +189,6 @@ class Desk:
             self.auditor.restart(position)
 
 
-def _read_example(book: Book, examples: dict[str, bytes], event_id: str) -> Event:
+def _read_example(book: Book, examples: dict[str, bytes], event_id: str) -> Kept:
     """A stored event, under today's names for the views."""
     return book.rename_views(decode_example(examples[event_id]))

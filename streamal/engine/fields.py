@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from streamal.records import Event, View
+from streamal.records import Event, Kept, View
 from streamal.settings import Settings
 from streamal.settings.values import split_field
 from streamal.views.events import lookup, readable
@@ -28,10 +28,14 @@ class Fields:
             return event
         return Event(event.id, views, self._show(views, event.shown or {}), event.position)
 
-    def to_ask(self, event: Event) -> Event | None:
+    def to_ask(self, kept: Kept) -> Kept | None:
         """The same, but None if that has left nothing to learn from or nothing to show."""
-        narrowed = self.narrow(event)
-        return narrowed if narrowed is event or (narrowed.views and readable(narrowed)) else None
+        if not (self._mapped or self._shown or kept.has_shown):  # which spares opening it
+            return kept
+        event = kept.open()
+        if (narrowed := self.narrow(event)) is event:
+            return kept
+        return Kept.of(narrowed) if narrowed.views and readable(narrowed) else None
 
     def _allows(self, name: str, view: View) -> bool:
         return not isinstance(view, dict) or view.keys() <= self._mapped.get(name, set())

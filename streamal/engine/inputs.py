@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from streamal.records import Event, Sighting
+from streamal.records import Event, Kept, Sighting
 
 
 class Span(Struct, frozen=True, array_like=True):
@@ -21,7 +21,7 @@ class Summary(Struct, frozen=True):
     compared: int  # events that both views gave a prediction for
     contended: int  # those on which they disagreed
     sample: list[Sighting]
-    candidates: list[Event]  # the most promising events outside the sample
+    candidates: list[Kept]  # the most promising events outside the sample
     classes: tuple[str, ...]  # what the indices in the guesses mean
 
 

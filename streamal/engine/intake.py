@@ -7,8 +7,7 @@ from streamal.engine.changes import view_pair
 from streamal.engine.desk import Desk
 from streamal.engine.inputs import Span, Summary
 from streamal.engine.ledger import Drifted, Named
-from streamal.records import Event, Sighting
-from streamal.views.footprint import share_keys
+from streamal.records import Kept, Sighting
 
 MAX_NAMINGS = 100  # sets of view names that are tallied
 
@@ -53,7 +52,7 @@ class Intake:
         self._desk.record(Drifted(now, self._book.events))
         self._desk.notice("drift", "warning", noticed_from=sign, events=self._book.events)
 
-    def name_views(self, events: Iterable[Event], now: float) -> None:
+    def name_views(self, events: Iterable[Kept], now: float) -> None:
         """Until there is a label, take the commonest names: one odd event must not set them."""
         book, labelled = self._book, bool(self._book.outcomes)
         known = {name for name in book.views or () if name}
@@ -71,15 +70,15 @@ class Intake:
             self._desk.record(Named(now, view_pair(sorted(chosen))))
             self._desk.notice("views_named", views=sorted(chosen))
 
-    def fits(self, event: Event) -> bool:
+    def fits(self, event: Kept) -> bool:
         """Whether the event's views are the service's."""
         return all(name in (self._book.views or ()) for name in event.views)
 
-    def _usable(self, event: Event) -> Event | None:
+    def _usable(self, event: Kept) -> Kept | None:
         # A known id is never bought again, and its prediction may owe something to its label.
         if event.id in self._book.cases or not self.fits(event):
             return None
-        return self._desk.fields.to_ask(share_keys(event))
+        return self._desk.fields.to_ask(event)
 
     def _count(self, span: Span) -> int:
         """The events past the high-water mark, rounded down."""

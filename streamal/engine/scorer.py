@@ -13,9 +13,8 @@ from streamal.engine.predictions import predictions
 from streamal.learn.model import Model, Scores
 from streamal.messages import Prediction
 from streamal.query.registry import STRATEGIES
-from streamal.records import NO_CLASS, Event, Floats, Guess, Sighting
+from streamal.records import NO_CLASS, Event, Floats, Guess, Kept, Sighting
 from streamal.settings import Settings
-from streamal.views.footprint import size_of
 
 SAMPLE_PER_SECOND, SAMPLE_BURST = 40, 8000  # the burst fills the trainer's sample at the start
 CANDIDATES_PER_SECOND, CANDIDATES_BURST = 16, 256
@@ -24,7 +23,7 @@ SAMPLE_BYTES, CANDIDATE_BYTES = 2_800_000, 1_200_000  # for one summary; each fi
 
 class _Seen(NamedTuple):
     key: float
-    event: Event
+    event: Kept
     size: int
     model: Model | None  # the one in service when the event arrived
     scores: Scores | None  # if its batch was scored in full
@@ -62,9 +61,9 @@ class _Shortlist:
         if len(rows) > self._room:
             rows = rows[np.argpartition(-keys[rows], self._room)[: self._room]]
         for key, row in zip(keys[rows].tolist(), rows.tolist(), strict=True):
-            event = events[row]
+            event = Kept.of(events[row])
             event.position = start + row
-            self._kept.append(_Seen(key, event, size_of(event), model, scores, row))
+            self._kept.append(_Seen(key, event, event.size, model, scores, row))
         self._kept.sort(key=attrgetter("key"), reverse=True)
         fitting = bisect(list(accumulate(seen.size for seen in self._kept)), self._max_bytes)
         if fitting < len(self._kept):
@@ -137,7 +136,7 @@ def _guesses(sample: list[_Seen]) -> list[Guess | None]:
             guesses += [None] * len(run)
             continue
         if scores is None:
-            scores, rows = model.score([seen.event for seen in run]), list(range(len(run)))
+            scores, rows = model.score_kept(seen.event for seen in run), list(range(len(run)))
         columns = (scores.labels, scores.view_labels, scores.probabilities)
         guesses += [
             Guess(label, tuple(views), tuple(probabilities))

@@ -9,7 +9,7 @@ import msgspec
 from streamal.engine.book import Book
 from streamal.engine.ledger import Entry, Opened
 from streamal.errors import StreamalError
-from streamal.records import Event
+from streamal.records import Kept
 
 EXAMPLE_FORMAT = 1
 CHECKPOINT_FORMAT = 1
@@ -29,24 +29,24 @@ class Saved(NamedTuple):
 
 class _Example(msgspec.Struct, gc=False):
     format: int
-    event: Event
+    event: Kept
 
 
 class _Checkpoint(msgspec.Struct):
     format: int
     book: Book
-    sample: list[Event]
+    sample: list[Kept]
 
 
 _EXAMPLES = msgspec.json.Decoder(_Example)
 
 
-def encode_example(event: Event) -> bytes:
-    """One record of the examples topic. The trainer holds them so too, at a fifth of the memory."""
+def encode_example(event: Kept) -> bytes:
+    """One record of the examples topic."""
     return msgspec.json.encode(_Example(EXAMPLE_FORMAT, event))
 
 
-def decode_example(raw: bytes) -> Event:
+def decode_example(raw: bytes) -> Kept:
     """Read a record of the examples topic."""
     try:
         example = _EXAMPLES.decode(raw)
@@ -57,12 +57,12 @@ def decode_example(raw: bytes) -> Event:
     return example.event
 
 
-def encode_checkpoint(book: Book, sample: list[Event]) -> bytes:
+def encode_checkpoint(book: Book, sample: list[Kept]) -> bytes:
     """The book and the unlabelled sample, as compressed JSON."""
     return zlib.compress(msgspec.json.encode(_Checkpoint(CHECKPOINT_FORMAT, book, sample)), 1)
 
 
-def restore_book(checkpoint: bytes | None, entries: Iterable[Entry]) -> tuple[Book, list[Event]]:
+def restore_book(checkpoint: bytes | None, entries: Iterable[Entry]) -> tuple[Book, list[Kept]]:
     """The book after `entries`, and the checkpoint's unlabelled sample."""
     saved = _decode_checkpoint(checkpoint) if checkpoint else _Checkpoint(0, Book(), [])
     for entry in entries:

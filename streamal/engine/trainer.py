@@ -23,7 +23,7 @@ from streamal.engine.stored import Saved, encode_checkpoint, encode_example, res
 from streamal.errors import RecordError
 from streamal.learn.model import Model
 from streamal.messages import Answer, Reason, Request
-from streamal.records import Event
+from streamal.records import Kept
 from streamal.settings import Settings
 from streamal.views.events import EventReader, content_id, readable
 
@@ -93,7 +93,7 @@ class Trainer:
             given_id = "" if answer.event_id is None else str(answer.event_id)
             event = self._reader.from_object(answer.event, given_id)
             event.id = event.id or content_id(event)
-            self._free_label(event, labeller, label, now)
+            self._free_label(Kept.of(event), labeller, label, now)
         elif answer.event_id is None:
             raise RecordError("bad_answer", 'give a "request_id", an "event_id" or an "event"')
         elif self._desk.has_example(event_id := str(answer.event_id)):
@@ -120,7 +120,8 @@ class Trainer:
                 self._must_fit = True
             case inputs.ImportLabel():
                 label = self._class_names.match(command.label)
-                self._free_label(command.event, labeller_name(command.labeller), label, now)
+                labeller = labeller_name(command.labeller)
+                self._free_label(Kept.of(command.event), labeller, label, now)
 
     def step(
         self,
@@ -163,7 +164,7 @@ class Trainer:
                 self.settings.classes,
                 entry.exclude,
                 datetime.fromtimestamp(int(entry.expires_at), UTC),
-                readable(self._desk.fields.narrow(self._desk.example(entry.event_id))),
+                readable(self._desk.fields.narrow(self._desk.example(entry.event_id).open())),
             )
             for entry in paid
             if entry.expires_at > now and self._desk.has_example(entry.event_id)
@@ -217,9 +218,7 @@ class Trainer:
         desk.serve(desk.fit(force=force) if due or self._must_fit or final else None)
         self._must_fit = False
 
-    def _free_label(
-        self, event: Event, labeller: str | None, label: str | None, now: float
-    ) -> None:
+    def _free_label(self, event: Kept, labeller: str | None, label: str | None, now: float) -> None:
         case = self.book.cases.get(event.id)
         if case and case.erased:
             raise RecordError("unknown_event", f"the event {event.id!r:.80} was erased")

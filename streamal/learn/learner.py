@@ -13,7 +13,7 @@ from streamal.learn.method import WINDOW, KernelMethod
 from streamal.learn.model import Model, Scores
 from streamal.learn.protocol import Example, Lesson, Method, ViewNames
 from streamal.learn.reservoir import Reservoir
-from streamal.records import Bools, Event, Floats
+from streamal.records import Bools, Floats, Kept
 from streamal.settings import Settings
 
 SAMPLE_EVENTS, SAMPLE_BYTES = 8192, 12_000_000
@@ -29,11 +29,11 @@ class Pool:
 
     def __init__(
         self,
-        sampled: list[Event],
-        candidates: list[Event],
-        score: Callable[[Sequence[Event]], Scores | None],
+        sampled: list[Kept],
+        candidates: list[Kept],
+        score: Callable[[Sequence[Kept]], Scores | None],
     ) -> None:
-        self.events: Sequence[Event] = sampled + candidates
+        self.events: Sequence[Kept] = sampled + candidates
         self.uniform: Bools = np.arange(len(self.events)) < len(sampled)
         self._score = score
 
@@ -71,7 +71,7 @@ class Learner:
         self._changed |= views != self._views
         self._views = views
 
-    def observe(self, sample: Sequence[Event], candidates: Sequence[Event]) -> None:
+    def observe(self, sample: Sequence[Kept], candidates: Sequence[Kept]) -> None:
         """Take in unlabelled events."""
         self._seen += len(sample)
         for event in sample:
@@ -94,11 +94,11 @@ class Learner:
 
     def teach(
         self,
-        event: Event,
+        event: Kept,
         target: Floats,
         *,
         asked: bool = True,
-        load: Callable[[str], Event] | None = None,
+        load: Callable[[str], Kept] | None = None,
     ) -> None:
         """Add or replace a soft label. One that was not `asked` for may be a biased pick.
 
@@ -162,20 +162,20 @@ class Learner:
         sampled = [event for key, event in self._sample.events.items() if key not in taken]
         return Pool(sampled, list(self._candidates.events.values()), self.score)
 
-    def score(self, events: Sequence[Event]) -> Scores | None:
+    def score(self, events: Sequence[Kept]) -> Scores | None:
         """The last model's scores, if there is one. Quick for events that it has met before."""
         if self._model is None:
             return None
         beliefs = self._method.beliefs(events) if isinstance(self._method, KernelMethod) else None
-        return self._model.decide(beliefs) if beliefs else self._model.score(events)
+        return self._model.decide(beliefs) if beliefs else self._model.score_kept(events)
 
-    def covariance(self, events: Sequence[Event]) -> tuple[Floats, float]:
+    def covariance(self, events: Sequence[Kept]) -> tuple[Floats, float]:
         """How the unknown scores of events vary together, and the variance of a label's noise."""
         if isinstance(self._method, KernelMethod):
             return self._method.covariance(self._lesson(force=False), events)
         return np.eye(len(events)), 1.0
 
-    def sample(self) -> list[Event]:
+    def sample(self) -> list[Kept]:
         """The unlabelled sample, for checkpoints."""
         return list(self._sample.events.values())
 
@@ -256,7 +256,8 @@ class Learner:
             return False
         older = sample[: -CHECKED_EVENTS : max(1, len(sample) // (4 * CHECKED_EVENTS))]
         newer = sample[-CHECKED_EVENTS // 2 :]
-        before, now = (self._model.screen(part).contended.mean() for part in (older, newer))
+        screened = (self._model.score_kept(part, full=False) for part in (older, newer))
+        before, now = (scores.contended.mean() for scores in screened)
         return bool(now - before > 0.05 + 3 * math.sqrt(before * (1 - before) / len(newer)))
 
 

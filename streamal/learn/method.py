@@ -18,11 +18,10 @@ from streamal.learn.predictor import Base, KernelPredictor
 from streamal.learn.process import Process
 from streamal.learn.protocol import Beliefs, Example, Fit, Lesson, ViewNames
 from streamal.learn.staging import Batch, Solution, Stager
-from streamal.records import Event, Floats
+from streamal.records import Floats, Kept
 from streamal.settings import Settings
 from streamal.views.encoder import learn_encoder
 from streamal.views.features import TABLE
-from streamal.views.footprint import share_keys, size_of
 from streamal.views.pretrained import load_embedder
 
 WINDOW = 1000  # labels in the Gaussian process, whose cost is their cube
@@ -30,8 +29,8 @@ STAGE_GROWTH = 0.1
 ENCODER_GROWTH = 1.0
 FORCED_ENCODER_GROWTH = 0.2
 ENCODER_EVENTS = 8000  # also the most sampled events between two encoders, while labels are fewer
-FILLING_BYTES = 6_000_000
-CACHED_EVENTS = 12_000
+FILLED_EVENTS, FILLING_BYTES = 4000, 6_000_000
+RESCORED_EVENTS = 1000  # roughly: those that a strategy looks at for each choice
 CHANGE_LABELS = 250  # on each side of a suspected change
 CHANGE_EVIDENCE = 2.0  # the log odds at which earlier labels are set aside
 
@@ -73,11 +72,11 @@ class KernelMethod:
         """Start afresh: the event may have shaped any part."""
         self._reset()
 
-    def beliefs(self, events: Sequence[Event]) -> Beliefs | None:
+    def beliefs(self, events: Sequence[Kept]) -> Beliefs | None:
         """The last fit's predictions for events that recur. None if that fit is out of date."""
         return self._predictor.believe(self._cache.get(events)) if self._predictor else None
 
-    def covariance(self, lesson: Lesson, events: Sequence[Event]) -> tuple[Floats, float]:
+    def covariance(self, lesson: Lesson, events: Sequence[Kept]) -> tuple[Floats, float]:
         """How the scores of events vary together, given the labels; and a label's own variance."""
         if not (self._predictor and self._process):
             self._update_encoder(lesson)
@@ -103,18 +102,23 @@ class KernelMethod:
         growth = FORCED_ENCODER_GROWTH if lesson.force else ENCODER_GROWTH
         wait = min(growth * self._encoded_seen, max(ENCODER_EVENTS, len(lesson.examples)))
         unchanged = lesson.views == self._views and lesson.drifts == self._encoded_drifts
-        if unchanged and seen - self._encoded_seen <= wait:
-            return
-        if self._views:  # learning an encoder is the trainer's peak of memory
-            self._cache.clear()
+        if not unchanged or seen - self._encoded_seen > wait:
+            self._learn_encoder(lesson)
+            self._views, self._encoded_seen = lesson.views, seen
+            self._encoded_drifts = lesson.drifts
+        labels, sampled = len(lesson.examples), len(lesson.sample)
+        pool = 3 * sampled // 2  # with the candidates
+        self._cache.useful = pool + min(labels, max(WINDOW, FILLED_EVENTS - sampled))
+        self._cache.needed = min(pool, RESCORED_EVENTS) + min(labels, WINDOW)
+
+    def _learn_encoder(self, lesson: Lesson) -> None:
         self._predictor = self._process = None
-        filling = _filling(lesson)
-        events = [*_latest_events(filling), *lesson.sample]
-        self._base = Base(learn_encoder(events, lesson.views, self._settings))
+        if self._views:  # this is the trainer's peak of memory
+            self._cache.clear()
+        events = [*_latest_events(_filling(lesson)), *lesson.sample]
+        self._base = Base.of(Base(learn_encoder(events, lesson.views, self._settings)).packed)
         encode = partial(self._base.encoder.encode, views=lesson.views, full=True)
-        in_use = len(filling) + len(lesson.sample) + WINDOW
-        self._cache = FeatureCache(encode, min(CACHED_EVENTS, 2 * in_use))
-        self._views, self._encoded_seen, self._encoded_drifts = lesson.views, seen, lesson.drifts
+        self._cache = FeatureCache(encode)
 
     def _update_horizon(self, lesson: Lesson) -> bool:
         """Set aside the labels from before a drift, if later ones show that they mislead."""
@@ -148,7 +152,7 @@ class KernelMethod:
         older = examples[:-WINDOW]
         encode = partial(self._base.encoder.encode, views=lesson.views, full=False)
         bulk = Batch.of(older, encode_all(encode, older), len(self._settings.classes))
-        met: list[Event | Example] = [*_filling(lesson), *lesson.sample]
+        met: list[Kept | Example] = [*_filling(lesson), *lesson.sample]
         events = [event for event in met if event.position >= self._horizon]
         events = events[-self._stager.sample_size(self._base.encoder) :]
         self.moving = self._is_moving(events)
@@ -159,7 +163,7 @@ class KernelMethod:
         sample = [event.id for event in both], self._cache.get(both)
         return self._stager.stage(self._base, bulk, window, sample, lesson.now)
 
-    def _is_moving(self, events: Sequence[Event | Example]) -> bool:
+    def _is_moving(self, events: Sequence[Kept | Example]) -> bool:
         features = self._cache.get(events)
         return any(is_moving(features[name]) for name in (TABLE, "topics") if name in features)
 
@@ -176,16 +180,16 @@ class KernelMethod:
 def _filling(lesson: Lesson) -> list[Example]:
     """The labelled events that fill up the sample while it is small, oldest first."""
     sampled = {event.id for event in lesson.sample}
-    latest = islice(reversed(lesson.examples.values()), max(0, ENCODER_EVENTS // 2 - len(sampled)))
+    latest = islice(reversed(lesson.examples.values()), max(0, FILLED_EVENTS - len(sampled)))
     return [example for example in latest if example.id not in sampled][::-1]
 
 
-def _latest_events(examples: list[Example]) -> list[Event]:
+def _latest_events(examples: list[Example]) -> list[Kept]:
     """As many of the last ones as fit in memory."""
-    events: list[Event] = []
+    events: list[Kept] = []
     size = 0
     for example in reversed(examples):
-        events.append(share_keys(example.event))
-        if (size := size + size_of(events[-1])) > FILLING_BYTES:
+        events.append(example.event)
+        if (size := size + events[-1].size) > FILLING_BYTES:
             break
     return events[::-1]

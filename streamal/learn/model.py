@@ -2,7 +2,7 @@
 
 import importlib
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
@@ -12,7 +12,8 @@ import numpy as np
 
 from streamal.errors import StreamalError
 from streamal.learn.protocol import Beliefs, Predictor, ViewNames
-from streamal.records import NO_CLASS, Bools, Event, Floats, Ints
+from streamal.records import NO_CLASS, Bools, Event, Floats, Ints, Kept
+from streamal.views.pieces import opened
 
 FORMAT = 1
 MAX_MODEL_BYTES = 2**30
@@ -65,6 +66,11 @@ class Model:
     def screen(self, events: Sequence[Event]) -> Scores:
         """A cheap first pass, good enough to shortlist events but not to publish."""
         return self.decide(self.predictor.screen(events, self.views))
+
+    def score_kept(self, events: Iterable[Kept], *, full: bool = True) -> Scores:
+        """`score`, or `screen` if not `full`, with only a few events open at a time."""
+        pieces = map(self.score if full else self.screen, opened(events, Kept.open))
+        return Scores._make(map(np.concatenate, zip(*pieces, strict=True)))
 
     def decide(self, beliefs: Beliefs) -> Scores:
         """Apply the miss costs and the combiner."""

@@ -9,24 +9,30 @@ import numpy as np
 T = TypeVar("T")
 
 _DTYPES = frozenset({"<f2", "<f4", "<f8", "<i4", "<i8"})
+_ALIGNMENT = 16
 
 
 def pack(value: msgspec.Struct) -> bytes:
     """In the JSON, an array is its type, its shape and where its bytes start."""
-    buffer = bytearray()
+    pieces: list[Any] = []
+    end = 0
 
     def place(array: Any) -> tuple[str, tuple[int, ...], int]:
-        array = np.asarray(array, array.dtype.newbyteorder("<"))
-        start = len(buffer)
-        buffer.extend(array.tobytes())
+        nonlocal end
+        array = np.asarray(array, array.dtype.newbyteorder("<"), "C")
+        padding = bytes(-array.nbytes % _ALIGNMENT)
+        pieces.extend((array, padding))
+        start, end = end, end + array.nbytes + len(padding)
         return array.dtype.str, array.shape, start
 
-    return msgspec.json.encode(value, enc_hook=place) + b"\n" + buffer
+    line = msgspec.json.encode(value, enc_hook=place)
+    return b"".join([line, b" " * (-(len(line) + 1) % _ALIGNMENT), b"\n", *pieces])
 
 
 def unpack(data: bytes, kind: type[T]) -> T:
-    """Undo `pack`, or raise msgspec.DecodeError. No array can be larger than `data`."""
-    line, _, buffer = data.partition(b"\n")
+    """Undo `pack`, or raise ValueError. The arrays lie in `data`, if they are aligned there."""
+    cut = data.index(b"\n")
+    line, buffer = data[:cut], memoryview(data)[cut + 1 :]
     left = len(buffer)
 
     def fetch(_: type, place: Any) -> Any:
@@ -37,9 +43,9 @@ def unpack(data: bytes, kind: type[T]) -> T:
         left -= math.prod(shape) * np.dtype(dtype).itemsize
         if left < 0 or not 0 <= start <= len(buffer):
             raise ValueError("an array is cut short")
-        array = np.frombuffer(buffer, dtype, math.prod(shape), start).reshape(shape).copy()
+        array = np.frombuffer(buffer, dtype, math.prod(shape), start).reshape(shape)
         if not np.isfinite(array).all():
             raise ValueError("an array is not finite")
-        return array
+        return np.require(array, requirements="A")
 
     return msgspec.json.decode(line, type=kind, dec_hook=fetch)

@@ -21,6 +21,7 @@ from streamal.learn.students import Students
 from streamal.records import Event, Floats
 from streamal.views.encoder import Encoder
 from streamal.views.features import TABLE, Features
+from streamal.views.pieces import by_count
 
 _CHUNK = 1024  # keeps a kernel matrix within the processor's cache, and memory flat
 VIEW_SHARPNESS = 6.0
@@ -35,6 +36,13 @@ class Base(Struct, frozen=True, dict=True):
     def packed(self) -> bytes:
         """As a part of the model."""
         return pack(self)
+
+    @classmethod
+    def of(cls, packed: bytes) -> "Base":
+        """Undo `packed`. This is the largest part, and its two forms then share their memory."""
+        base = unpack(packed, cls)
+        vars(base)["packed"] = packed
+        return base
 
 
 class Teacher(Struct, frozen=True):
@@ -93,8 +101,7 @@ class KernelPredictor:
 
     def believe(self, features: Features) -> Beliefs:
         """`predict`, for events that are already encoded."""
-        starts = range(0, max(1, len(features)), _CHUNK)
-        return _join([self._believe(features.take(slice(n, n + _CHUNK))) for n in starts])
+        return _join(self._believe(features.take(rows)) for rows in by_count(len(features), _CHUNK))
 
     def screen(self, events: Sequence[Event], views: ViewNames) -> Beliefs:
         """The views' students alone."""
@@ -120,8 +127,8 @@ class KernelPredictor:
     def _encode(
         self, events: Sequence[Event], views: ViewNames, *, full: bool
     ) -> Iterator[Features]:
-        for start in range(0, max(1, len(events)), _CHUNK):
-            yield self.base.encoder.encode(events[start : start + _CHUNK], views, full=full)
+        for rows in by_count(len(events), _CHUNK):
+            yield self.base.encoder.encode(events[rows], views, full=full)
 
     def _guess(self, features: Features) -> Beliefs:
         students, present = self.stage.students, features.present
@@ -145,12 +152,9 @@ class KernelPredictor:
 def load_predictor(parts: Mapping[str, bytes], previous: Predictor | None) -> KernelPredictor:
     """Undo `parts`, reusing those that `previous` has."""
     known = previous if isinstance(previous, KernelPredictor) else None
-    if known and known.base.packed == parts["base"]:
-        base = known.base
-    else:
-        base = unpack(parts["base"], Base)
-        vars(base)["packed"] = parts["base"]  # spares a second copy of the largest part
-    if known and known.base is base and known.stage.packed == parts["stage"]:
+    known = known if known and known.base.packed == parts["base"] else None
+    base = known.base if known else Base.of(parts["base"])
+    if known and known.stage.packed == parts["stage"]:
         stage = known.stage
     else:
         stage = unpack(parts["stage"], Stage)

@@ -184,19 +184,18 @@ class Process:
         total: Floats = np.tensordot(self._weights[:-1].astype(np.float32), grams, 1) + CONSTANT
         return total
 
-    def _noisy(self) -> Floats:
-        gram = self._sum(self._grams).astype(np.float64)
-        gram.flat[:: len(gram) + 1] += self.noise
+    def _noisy(self, lift: float = 1.0) -> Floats:
+        gram = self._sum(self._grams).astype(np.float64, "F")  # which LAPACK works on in place
+        np.fill_diagonal(gram, lift * (gram.diagonal() + self.noise))
         return gram
 
     def _inverted(self) -> Floats:
         if self._inverse is None:
-            gram = self._noisy()
-            factor, failed = lapack.dpotrf(gram, lower=True)
-            while failed:  # rounding in the kernels, among many copies of one far-out event
-                gram.flat[:: len(gram) + 1] *= 1.1
-                factor, failed = lapack.dpotrf(gram, lower=True)
-            lower = lapack.dpotri(factor, lower=True, overwrite_c=True)[0].astype(np.float32)
+            lift, failed = 1.0, True
+            while failed:  # by rounding in the kernels, among many copies of one far-out event
+                lower, failed = lapack.dpotrf(self._noisy(lift), lower=True, overwrite_a=True)
+                lift *= 1.1
+            lower = lapack.dpotri(lower, lower=True, overwrite_c=True)[0].astype(np.float32)
             self._inverse = lower + lower.T
             np.fill_diagonal(self._inverse, lower.diagonal())
         return self._inverse

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import ClassVar, NamedTuple, Protocol
 
-from streamal.records import Bools, Event, Floats
+from streamal.records import Bools, Event, Floats, Kept
 
 ViewNames = tuple[str, str]
 
@@ -17,16 +17,16 @@ class Beliefs(NamedTuple):
 
 
 class Example(NamedTuple):
-    """An event's soft label. Its content stays where it is stored, at a fifth of the memory."""
+    """An event's soft label. Its content stays where it is stored."""
 
     id: str
     position: int
     target: Floats  # (classes,), summing to 1
     asked: bool  # else it was imported or volunteered
-    load: Callable[[str], Event]
+    load: Callable[[str], Kept]
 
     @property
-    def event(self) -> Event:
+    def event(self) -> Kept:
         """Read afresh at each call."""
         return self.load(self.id)
 
@@ -36,7 +36,7 @@ class Lesson(NamedTuple):
 
     views: ViewNames
     examples: dict[str, Example]  # by event id, in the order in which they last changed class
-    sample: Collection[Event]  # uniform and unlabelled, oldest first
+    sample: Collection[Kept]  # uniform and unlabelled, oldest first
     seen: int  # sampled events so far, including those no longer kept
     drifts: Sequence[int]  # rising; labels of events before such a position are suspect
     changes: int  # labels that have been added, dropped or given another class so far

@@ -8,6 +8,7 @@ from msgspec import Struct
 from streamal.records import Floats, Ints
 from streamal.views.bag import MAX_TERMS
 from streamal.views.features import Features
+from streamal.views.pieces import by_count
 
 _CHUNK = 256  # points whose kernel with 1,000 anchors stays in the processor's cache
 
@@ -65,8 +66,7 @@ class Radial(Struct, frozen=True, tag=True, dict=True):
     def apply(self, features: Features) -> Floats:
         """The term's scores."""
         points = features[self.block]
-        starts = range(0, max(1, len(points)), _CHUNK)
-        pieces = (_radial(points[start : start + _CHUNK], self._extended) for start in starts)
+        pieces = (_radial(points[rows], self._extended) for rows in by_count(len(points), _CHUNK))
         return np.concatenate([piece @ self.weights for piece in pieces])
 
     @cached_property

@@ -9,6 +9,7 @@ from streamal.learn.readout import Linear, Radial, Readout, Term, Words, radial
 from streamal.records import Floats
 from streamal.views.algebra import GRADIENT_STEPS, ridge
 from streamal.views.features import Features
+from streamal.views.pieces import by_count
 
 DENSE_PENALTY = 0.1
 _CHUNK = 4096
@@ -34,7 +35,7 @@ def regress(
         dense = _regress_dense(features, targets, lens, anchors)
         bias, terms = dense.bias, dense.terms
         if bags:
-            chunks = [features.take(slice(n, n + _CHUNK)) for n in range(0, len(targets), _CHUNK)]
+            chunks = map(features.take, by_count(len(targets), _CHUNK))
             targets = targets - np.concatenate([dense.apply(chunk) for chunk in chunks])
     if bags:
         blocks = [features[name] for name in bags]
@@ -51,11 +52,11 @@ def _regress_dense(features: Features, targets: Floats, lens: str, count: int) -
     anchors = anchors.astype(np.float16)
     width = len(anchors) + points.shape[1] + 1
     gram, moments = DENSE_PENALTY * np.eye(width), np.zeros((width, targets.shape[1]))
-    for start in range(0, len(points), _CHUNK):
-        chunk = points[start : start + _CHUNK]
+    for rows in by_count(len(points), _CHUNK):
+        chunk = points[rows]
         design = np.hstack([radial(chunk, anchors), chunk, np.ones((len(chunk), 1), np.float32)])
         gram += design.T @ design
-        moments += design.T @ targets[start : start + _CHUNK]
+        moments += design.T @ targets[rows]
     gram.flat[:: width + 1] *= 1 + 1e-5  # outweighs the rounding of sums in single precision
     weights = np.linalg.solve(gram, moments).astype(np.float32)
     near, straight = weights[: len(anchors)], weights[len(anchors) : -1]

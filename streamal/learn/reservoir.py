@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from streamal.records import Event
-from streamal.views.footprint import size_of
+from streamal.records import Kept
 
 
 class Reservoir:
@@ -16,17 +15,17 @@ class Reservoir:
     THINNED_SHARE = 0.1
 
     def __init__(self, max_events: int, max_bytes: int, seed: int) -> None:
-        self.events: dict[str, Event] = {}
+        self.events: dict[str, Kept] = {}
         self._max_events, self._max_bytes = max_events, max_bytes
         self._sizes: dict[str, int] = {}
         self._bytes = 0
         self._rng = np.random.default_rng([seed, max_events])
 
-    def add(self, event: Event) -> None:
+    def add(self, event: Kept) -> None:
         """Keep an event, unless one with its id is here."""
         if event.id in self.events:
             return
-        size = size_of(event)
+        size = event.size
         while self.events and (
             len(self.events) >= self._max_events or self._bytes + size > self._max_bytes
         ):

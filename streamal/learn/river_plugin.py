@@ -129,7 +129,7 @@ class RiverMethod:
             example = lesson.examples[event_id]
             label, old = int(example.target.argmax()), known.get(event_id)
             if old is None or old.label != label:
-                views = example.event.views
+                views = example.event.open().views
                 old = _Example((views.get(lesson.views[0]), views.get(lesson.views[1])), label)
             learnt[event_id] = old
         self._learnt, self._views, self._must_fit = learnt, lesson.views, False

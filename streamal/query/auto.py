@@ -15,7 +15,7 @@ from streamal.learn.learner import Learner
 from streamal.learn.model import Scores
 from streamal.messages import Reason
 from streamal.query.strategy import Pick, Strategy
-from streamal.records import Event, Floats
+from streamal.records import Floats, Kept
 from streamal.settings import Settings
 
 RESCORED = 400  # the most doubtful events at their last scoring, which each choice scores again
@@ -45,7 +45,7 @@ class Auto(Strategy):
         """Doubt, with a bonus where the views disagree."""
         return (1 - scores.margin) * (1 + CONTENTION_BONUS * scores.contended)
 
-    def choose(self, count: int, learner: Learner, pending: Sequence[Event]) -> list[Pick]:
+    def choose(self, count: int, learner: Learner, pending: Sequence[Kept]) -> list[Pick]:
         """Pick one event after another, each as if the earlier and the pending were answered."""
         pool = learner.pool().events
         count = min(count, len(pool), MAX_PICKS)
@@ -103,7 +103,7 @@ class Auto(Strategy):
         want = 1 - 2 * counts[costs > costs.min()].min() / counts.mean()
         return max(0.0, want), scores.probabilities @ (1 / counts)
 
-    def _shortlist(self, pool: Sequence[Event], learner: Learner, size: int) -> list[Event]:
+    def _shortlist(self, pool: Sequence[Kept], learner: Learner, size: int) -> list[Kept]:
         """The most doubtful events, found without scoring the whole pool for each answer."""
         margins = np.array([self._margins.get(event.id, np.inf) for event in pool])
         stale = np.isinf(margins) | (self.rng.random(len(pool)) < REFRESHED_SHARE)

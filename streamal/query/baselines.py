@@ -7,13 +7,13 @@ import numpy as np
 from streamal.learn.learner import Learner
 from streamal.learn.model import Scores
 from streamal.query.strategy import Pick, Strategy
-from streamal.records import Event, Floats
+from streamal.records import Floats, Kept
 
 
 class Random(Strategy):
     """Label a uniform sample."""
 
-    def choose(self, count: int, learner: Learner, pending: Sequence[Event]) -> list[Pick]:
+    def choose(self, count: int, learner: Learner, pending: Sequence[Kept]) -> list[Pick]:
         pool = learner.pool()
         return [Pick(event, "seed") for event in self._draw(pool.events, pool.uniform, count)]
 
@@ -25,7 +25,7 @@ class Margin(Random):
     def priority(scores: Scores, rng: np.random.Generator) -> Floats:
         return -scores.margin
 
-    def choose(self, count: int, learner: Learner, pending: Sequence[Event]) -> list[Pick]:
+    def choose(self, count: int, learner: Learner, pending: Sequence[Kept]) -> list[Pick]:
         pool = learner.pool()
         if pool.scores is None or not pool.events or np.ptp(pool.scores.margin) == 0:
             return super().choose(count, learner, pending)

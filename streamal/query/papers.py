@@ -15,7 +15,7 @@ from streamal.learn.learner import Learner
 from streamal.learn.model import Scores
 from streamal.messages import Reason
 from streamal.query.strategy import Answers, Pick, Strategy
-from streamal.records import Event, Floats
+from streamal.records import Floats, Kept
 from streamal.settings import Settings
 
 DRY_POOL = 200  # a region with no member among this many events has dried up
@@ -41,7 +41,7 @@ class Contention(Strategy):
         paper = self.settings.paper
         return {"contention": paper.m} if self.stage else {"seed": paper.m0}
 
-    def choose(self, count: int, learner: Learner, pending: Sequence[Event]) -> list[Pick]:
+    def choose(self, count: int, learner: Learner, pending: Sequence[Kept]) -> list[Pick]:
         wanted = self._wanted()
         if self.finished or not wanted:
             return []
@@ -125,7 +125,7 @@ class BetaTest(Strategy):
         self._inner, self.in_rounds = inner, inner.in_rounds
         self._asked: list[str] = []
 
-    def choose(self, count: int, learner: Learner, pending: Sequence[Event]) -> list[Pick]:
+    def choose(self, count: int, learner: Learner, pending: Sequence[Kept]) -> list[Pick]:
         if not self.testing:
             return self._inner.choose(count, learner, pending)
         pool = learner.pool()

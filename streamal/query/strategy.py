@@ -8,14 +8,14 @@ import numpy as np
 from streamal.learn.learner import Learner
 from streamal.learn.model import Combiner, Scores
 from streamal.messages import Reason
-from streamal.records import Bools, Event, Floats
+from streamal.records import Bools, Floats, Kept
 from streamal.settings import Settings
 
 
 class Pick(NamedTuple):
     """An event to ask about."""
 
-    event: Event
+    event: Kept
     reason: Reason
     stage: int = 0  # stored with the request, and handed back through `bought`
 
@@ -55,7 +55,7 @@ class Strategy:
         """Rank a batch in the scorer. The highest few become candidates."""
         return rng.random(len(scores.labels))
 
-    def choose(self, count: int, learner: Learner, pending: Sequence[Event]) -> list[Pick]:
+    def choose(self, count: int, learner: Learner, pending: Sequence[Kept]) -> list[Pick]:
         """Pick at most `count` events from the learner's pool."""
         raise NotImplementedError
 
@@ -70,6 +70,6 @@ class Strategy:
         """Move on if the answers allow it, and say whether the model may be refitted now."""
         return True
 
-    def _draw(self, events: Sequence[Event], among: Bools, count: int) -> list[Event]:
+    def _draw(self, events: Sequence[Kept], among: Bools, count: int) -> list[Kept]:
         rows = self.rng.permutation(np.flatnonzero(among))[: max(0, count)]
         return [events[row] for row in rows]

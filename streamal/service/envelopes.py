@@ -1,5 +1,6 @@
 """The records of the `candidates` and `control` topics, which carry the trainer's inputs."""
 
+from collections.abc import Callable
 from typing import Generic, TypeVar
 
 import msgspec
@@ -42,17 +43,24 @@ def seal_summary(summary: Summary, max_bytes: int) -> bytes:
 
 def open_summary(raw: bytes | None) -> Summary:
     """Read a record of the candidates topic, or raise RecordError."""
-    return _open(raw, _SUMMARIES)
+    return _open(raw, _decode_summary)
 
 
 def open_command(raw: bytes | None) -> Command:
     """Read a record of the control topic, or raise RecordError."""
-    return _open(raw, _COMMANDS)
+    return _open(raw, _COMMANDS.decode)
 
 
-def _open(raw: bytes | None, decoder: "msgspec.json.Decoder[_Envelope[T]]") -> T:
+def _decode_summary(raw: bytes) -> _Envelope[Summary]:
+    envelope = _SUMMARIES.decode(raw)
+    for event in (*(seen.event for seen in envelope.body.sample), *envelope.body.candidates):
+        event.open()  # content that cannot be read must fail now, and not in a fit
+    return envelope
+
+
+def _open(raw: bytes | None, decode: Callable[[bytes], _Envelope[T]]) -> T:
     try:
-        envelope = decoder.decode(raw or b"")
+        envelope = decode(raw or b"")
     except (ValueError, RecursionError):
         raise RecordError("not_json", "this release of streamal did not write the record") from None
     if envelope.format > FORMAT:

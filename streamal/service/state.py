@@ -7,7 +7,7 @@ reader that compaction has overtaken finds a checksum wrong, and waits for the n
 
 import hashlib
 from collections.abc import Collection, Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -40,7 +40,7 @@ class StateReader:
     def __init__(self, wanted: Collection[str]) -> None:
         self.keys: set[bytes] = set()  # all that the topic holds, also of bundles not wanted
         self._wanted = {name.encode() for name in wanted}
-        self._chunks: dict[bytes, bytes] = {}
+        self._chunks: dict[bytes, bytes | memoryview] = {}
         self._manifests: dict[bytes, bytes] = {}
         self._known: dict[str, _Known] = {}
 
@@ -52,7 +52,7 @@ class StateReader:
         bundle, is_chunk, _ = key.partition(b"/")
         if bundle not in self._wanted:
             return False
-        store = self._chunks if is_chunk else self._manifests
+        store: dict[bytes, Any] = self._chunks if is_chunk else self._manifests
         if value is None:
             store.pop(key, None)
         else:
@@ -82,6 +82,7 @@ class StateReader:
             if _describe(content) != part:
                 raise ValueError("the chunks belong to another manifest")
             known = self._known[prefix] = _Known(content, part)
+            self._chunks.update(_chunks(prefix, known))  # so that it is not held twice
         return known.content
 
 
@@ -102,8 +103,7 @@ class StateWriter:
                 known[prefix] = before
                 continue
             known[prefix] = _Known(content, _describe(content))
-            for number, key in enumerate(_chunk_keys(prefix, known[prefix].part)):
-                records[key] = content[number * CHUNK_BYTES : (number + 1) * CHUNK_BYTES]
+            records |= {key: bytes(chunk) for key, chunk in _chunks(prefix, known[prefix])}
 
         # Chunks that are left over from a larger part may hold an event that has been erased.
         start = f"{bundle}/"
@@ -120,6 +120,11 @@ class StateWriter:
 
 def _describe(content: bytes) -> _Part:
     return _Part(-(-len(content) // CHUNK_BYTES), hashlib.sha256(content).hexdigest())
+
+
+def _chunks(prefix: str, known: _Known) -> Iterator[tuple[bytes, memoryview]]:
+    for number, key in enumerate(_chunk_keys(prefix, known.part)):
+        yield key, memoryview(known.content)[number * CHUNK_BYTES : (number + 1) * CHUNK_BYTES]
 
 
 def _chunk_keys(prefix: str, part: _Part) -> Iterator[bytes]:

@@ -66,8 +66,10 @@ class Labels:
 
     def _events(self) -> Iterator[Event]:
         for event_id in self.ids:
-            raw = self._examples.get(event_id)
-            yield self._book.rename_views(decode_example(raw)) if raw else Event(event_id, {})
+            if raw := self._examples.get(event_id):
+                yield self._book.rename_views(decode_example(raw)).open()
+            else:
+                yield Event(event_id, {})
 
     def _flat_fields(self, event: Event) -> dict[str, Any]:
         fields: dict[str, Any] = {}

@@ -58,12 +58,16 @@ def ridge(rows: Matrix, targets: Floats, penalty: float, steps: int = GRADIENT_S
     weights: Floats = np.zeros_like(residual)
     direction, size = residual.copy(), _column_dots(residual, residual)
     for _ in range(steps):
-        pushed = columns @ (rows @ direction) + np.float32(penalty) * direction
+        pushed = columns @ (rows @ direction)
+        pushed += np.float32(penalty) * direction
         step = size / _column_dots(direction, pushed)
         weights += step * direction
-        residual -= step * pushed
+        pushed *= step
+        residual -= pushed
+        del pushed  # these matrices are the trainer's peak of memory
         size, before = _column_dots(residual, residual), size
-        direction = residual + size / before * direction
+        direction *= size / before
+        direction += residual
     return weights
 
 

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from msgspec import Struct
+from scipy import sparse
 
-from streamal.records import Event, Ints, View
+from streamal.records import Event, Ints, Kept
 from streamal.settings import Settings
 from streamal.views.algebra import Matrix
 from streamal.views.bag import Vocabulary, learn_vocabulary
@@ -14,13 +15,13 @@ from streamal.views.features import PRESENT, TABLE, Features
 from streamal.views.inference import infer_layout
 from streamal.views.layout import Layout
 from streamal.views.meaning import Meaning, learn_embedding, learn_student
+from streamal.views.pieces import opened
 from streamal.views.table import Scaler, learn_scaler
 from streamal.views.topics import MAX_EVENTS, Topics, learn_topics
 
 BAGS = ("bag0", "bag1")
 MEANINGS = ("meaning0", "meaning1")
 LAYOUT_EVENTS = 1500  # enough to see every field that deserves a column
-_CHUNK = 2000
 
 
 class ViewEncoder(Struct, frozen=True):
@@ -45,9 +46,6 @@ class Encoder(Struct, frozen=True):
 
     def encode(self, events: Sequence[Event], views: Sequence[str], *, full: bool) -> Features:
         """The table and the bags and, if `full`, the dearer blocks that are made from them."""
-        if len(events) > _CHUNK:
-            chunks = (events[start : start + _CHUNK] for start in range(0, len(events), _CHUNK))
-            return Features.stack([self.encode(chunk, views, full=full) for chunk in chunks])
         blocks: dict[str, Matrix] = {PRESENT: np.empty((len(events), 2), bool)}
         tables = []
         for index, (name, side) in enumerate(zip(views, self.sides, strict=True)):
@@ -67,29 +65,31 @@ class Encoder(Struct, frozen=True):
         return Features(blocks)
 
 
-def learn_encoder(events: Sequence[Event], views: Sequence[str], settings: Settings) -> Encoder:
+def learn_encoder(events: Sequence[Kept], views: Sequence[str], settings: Settings) -> Encoder:
     """Learn from unlabelled events, which are in order of arrival."""
     first, second = (_learn_side([e for e in events if v in e.views], v, settings) for v in views)
     plain = Encoder((first, second))
     if not any(len(side.vocabulary.slots) for side in plain.sides):
         return plain
-    blocks = plain.encode(events[-MAX_EVENTS:], views, full=True).blocks
+    pieces = opened(events[-MAX_EVENTS:], Kept.open)
+    blocks = Features.stack([plain.encode(piece, views, full=True) for piece in pieces]).blocks
     return Encoder(plain.sides, learn_topics(_some(blocks, BAGS), _some(blocks, MEANINGS)))
 
 
-def _learn_side(events: Sequence[Event], name: str, settings: Settings) -> ViewEncoder:
-    values: list[View] = [event.views[name] for event in events]
-    layout = infer_layout(values[:: -1 - len(values) // LAYOUT_EVENTS][::-1], settings.field_types)
-    reading = layout.read(values)
+def _learn_side(events: Sequence[Kept], name: str, settings: Settings) -> ViewEncoder:
+    spaced = events[:: -1 - len(events) // LAYOUT_EVENTS][::-1]
+    layout = infer_layout((event.view(name) for event in spaced), settings.field_types)
+    readings = list(map(layout.read, opened(events, lambda event: event.view(name))))
+    texts = [text for reading in readings for text in reading.texts]
     positions = np.array([event.position for event in events])
-    vocabulary = learn_vocabulary(reading)
+    vocabulary = learn_vocabulary(readings)
     meaning: Meaning | None = None
-    if settings.text_model and len(vocabulary.slots) and any(reading.texts):
-        meaning = teacher = learn_embedding(reading.texts, settings.text_model)
+    if settings.text_model and len(vocabulary.slots) and any(texts):
+        meaning = teacher = learn_embedding(texts, settings.text_model)
         if settings.text_student:
-            bag = vocabulary.transform(reading)
-            meaning = learn_student(teacher, reading.texts, bag, vocabulary)
-    return ViewEncoder(layout, learn_scaler(reading, positions), vocabulary, meaning)
+            bag = sparse.vstack(list(map(vocabulary.transform, readings)), "csr")
+            meaning = learn_student(teacher, texts, bag, vocabulary)
+    return ViewEncoder(layout, learn_scaler(readings, positions), vocabulary, meaning)
 
 
 def _some(blocks: Mapping[str, Matrix], names: Sequence[str]) -> list[Matrix]:

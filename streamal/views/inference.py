@@ -1,7 +1,8 @@
 """Decide from a sample what each field of a view is."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from heapq import nsmallest
 
 from streamal.records import View
 from streamal.settings.values import FieldType
@@ -17,16 +18,18 @@ USUAL_SHARE = 0.8
 COMMON_CATEGORY_SHARE = 0.01
 
 
-def infer_layout(views: Sequence[View], declared: Mapping[str, FieldType]) -> Layout:
+def infer_layout(views: Iterable[View], declared: Mapping[str, FieldType]) -> Layout:
     """Decide what each field is from the views that are present. Declared types prevail."""
     seen, strings = Counter[str](), defaultdict[str, list[str]](list)
+    count = 0
     for fields in map(flatten, views):
+        count += 1
         seen.update(fields.numbers.keys())
         for path, value in fields.strings:
             strings[path].append(value)
     # A field of changing type is what it is most often.
     seen = Counter({path: n for path, n in seen.items() if n >= len(strings.get(path, ()))})
-    usual = _usual_numbers(seen, len(views)) | (seen.keys() & declared.keys())
+    usual = _usual_numbers(seen, count) | (seen.keys() & declared.keys())
     numbers = sorted(usual, key=lambda path: (len(path), path))  # which keeps an array's order
 
     texts, tags = [], Counter[str]()
@@ -35,14 +38,14 @@ def infer_layout(views: Sequence[View], declared: Mapping[str, FieldType]) -> La
             texts.append(path)
         elif path not in usual:
             tags.update(f"{path}={value}" for value in values if len(value) <= MAX_CATEGORY_LENGTH)
-    least = max(2, COMMON_CATEGORY_SHARE * len(views))
-    common = [tag for tag, count in _commonest(tags, MAX_CATEGORY_COLUMNS) if count >= least]
+    least = max(2, COMMON_CATEGORY_SHARE * count)
+    common = [tag for tag, n in _commonest(tags, MAX_CATEGORY_COLUMNS) if n >= least]
     return Layout(tuple(numbers), tuple(common), tuple(sorted(texts)[:MAX_TEXT_FIELDS]))
 
 
 def _commonest(counts: Counter[str], most: int) -> list[tuple[str, int]]:
     """Ties go by name, so that the order of an object's keys changes nothing."""
-    return sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:most]
+    return nsmallest(most, counts.items(), key=lambda item: (-item[1], item[0]))
 
 
 def _usual_numbers(seen: Counter[str], views: int) -> set[str]:

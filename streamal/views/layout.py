@@ -5,6 +5,7 @@ common category. The *bag* takes the rest: words, rare categories and the keys o
 """
 
 import math
+from array import array
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from operator import itemgetter
@@ -57,7 +58,7 @@ class Layout(Struct, frozen=True, dict=True):
         )
         present, numbers, texts, rest = first_pass
         categories = np.zeros((len(texts), len(self.categories)), np.float32)
-        entries: list[tuple[int, int, float]] = []
+        entries = array("d")  # a row, a slot and a value in turn
         for row, (named, strings) in rest:
             words, tags = self._sort_strings(strings, named)
             texts[row] = "\n".join(words)
@@ -67,16 +68,15 @@ class Layout(Struct, frozen=True, dict=True):
                 if path in self._category_paths:
                     tags.append(f"{path}={as_name(value)}")
                 elif value:
-                    entries.append((row, slot_of(path), value))
+                    entries.extend((row, slot_of(path), value))
             for tag in tags:
                 if (column := self._category_columns.get(tag)) is None:
-                    entries.append((row, slot_of(tag), 1.0))
+                    entries.extend((row, slot_of(tag), 1.0))
                 else:
                     categories[row, column] = 1
-        rows, slots, values = np.array(entries, float).reshape(-1, 3).T
-        return Reading(
-            present, numbers, categories, texts, rows.astype(int), slots.astype(int), values
-        )
+        rows, slots, values = np.frombuffer(entries).reshape(-1, 3).T
+        bag = rows.astype(np.int32), slots.astype(np.int32), values.astype(np.float32)
+        return Reading(present, numbers, categories, texts, *bag)
 
     def _from_list(self, views: Sequence[Any]) -> _FirstPass:
         """Views that hold exactly the table's numbers, and nothing else, need no flattening."""

@@ -1,5 +1,7 @@
 """Puts a view's numbers and common categories on one scale, whatever their units and outliers."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from msgspec import Struct
 
@@ -43,14 +45,16 @@ class Scaler(Struct, frozen=True):
         return np.hstack([squashed, missing[:, self.flagged], reading.categories])
 
 
-def learn_scaler(reading: Reading, positions: Ints) -> Scaler:
+def learn_scaler(readings: Sequence[Reading], positions: Ints) -> Scaler:
     """Fit the scaler to views that are all present, and whose events came at `positions`."""
-    columns = reading.numbers.T.clip(-LARGEST, LARGEST)
-    fills, medians, spreads = np.array([_describe(c, positions) for c in columns]).reshape(-1, 3).T
+    columns = np.concatenate([reading.numbers for reading in readings]).T
+    described = [_describe(column.clip(-LARGEST, LARGEST), positions) for column in columns]
+    fills, medians, spreads = np.array(described).reshape(-1, 3).T
     flagged = np.flatnonzero(
         (np.isnan(columns).sum(1) > FLAGGED_SHARE * len(positions)) & (fills != 0)
     )
-    table = Scaler(fills, medians, spreads, flagged, fills, fills)._squash(reading)
+    unscaled = Scaler(fills, medians, spreads, flagged, fills, fills)
+    table = np.concatenate([unscaled._squash(reading) for reading in readings])
     if not table.size:
         return Scaler(fills, medians, spreads, flagged, *np.zeros((2, 0), np.float32))
     # By range and not by deviation, so that a column which is nearly constant stays quiet.

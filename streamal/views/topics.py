@@ -15,6 +15,7 @@ from scipy import sparse
 
 from streamal.records import Floats
 from streamal.views.algebra import Matrix, correlate, ridge, times_half, top_axes, unit_rows
+from streamal.views.pieces import by_count
 
 TOPICS = 150
 SHARED = 75
@@ -58,6 +59,7 @@ def learn_topics(bags: Sequence[Matrix], meanings: Sequence[Floats]) -> Topics |
     count = min(TOPICS, bags[0].shape[0] // 4)
     axes = [top_axes(bag, count)[0] for bag in bags]
     own = [bag @ each for bag, each in zip(bags, axes, strict=True)]
+    axes = [each.astype(np.float16) for each in axes]
 
     sizes = [np.float32(bag.nnz**0.25) for bag in bags]  # a longer view says more
     turn, _ = top_axes(np.hstack([z * size for z, size in zip(own, sizes, strict=True)]), count)
@@ -78,7 +80,7 @@ def learn_topics(bags: Sequence[Matrix], meanings: Sequence[Floats]) -> Topics |
     graph = ridge(both, left, penalty=1.0, steps=6)
     graph_centre = (embedding - left + both @ graph).mean(0)
     parts = np.split(graph, [bags[0].shape[1]])
-    terms = [np.hstack(pair).astype(np.float16) for pair in zip(axes, parts, strict=False)]
+    terms = [np.hstack(pair, dtype=np.float16) for pair in zip(axes, parts, strict=False)]
     return Topics(terms, joint, centre, shared, graph_centre, from_meanings)
 
 
@@ -102,8 +104,8 @@ def _embed_graph(places: Floats) -> Floats:
     count = len(places)
     near = min(NEIGHBOURS, count // 10) + 1
     neighbours, weights = [], []
-    for start in range(0, count, _CHUNK):
-        distance = -places[start : start + _CHUNK] @ places.T
+    for rows in by_count(count, _CHUNK):
+        distance = -places[rows] @ places.T
         neighbours.append(distance.argpartition(near, axis=1)[:, :near].copy())
         weights.append(np.maximum(-np.take_along_axis(distance, neighbours[-1], 1), 1e-3))
     links = (np.vstack(weights).ravel(), np.vstack(neighbours).ravel(), near * np.arange(count + 1))

@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.audit.recordings import Recording
 from streamal.audit.auditor import Auditor
-from streamal.records import Event, Guess, Sighting, Vote
+from streamal.records import Guess, Kept, Sighting, Vote
 from streamal.settings import Settings
 
 
@@ -16,7 +16,9 @@ def make_auditor(classes=("a", "b"), **settings):
 
 def sighting(position, doubt=0.1, weight=1.0, label=0, views=(0, 0)):
     chances = (1 - doubt, doubt) if label == 0 else (doubt, 1 - doubt)
-    return Sighting(Event(f"e{position}", {}, None, position), weight, Guess(label, views, chances))
+    return Sighting(
+        Kept(f"e{position}", {}, position=position), weight, Guess(label, views, chances)
+    )
 
 
 def audit(auditor, answers, start=0, labellers=("ann", "bob"), step=10):

@@ -5,7 +5,7 @@ import pytest
 from streamal.audit import sampler, table
 from streamal.audit.calibration import Calibration, calibrate
 from streamal.audit.draws import Draw
-from streamal.records import Event, Guess, Sighting, Vote
+from streamal.records import Guess, Kept, Sighting, Vote
 from tests.audit.scripted import audit, make_auditor, sighting
 
 
@@ -91,7 +91,7 @@ def test_draws_that_come_in_fits_still_get_even_weights():
 def test_each_event_is_drawn_at_most_once_and_only_with_a_prediction():
     auditor = make_auditor()
     assert auditor.draw(can_pair=True) is None
-    auditor.offer([Sighting(Event("early", {}), 1.0, None), *map(sighting, range(1, 6))])
+    auditor.offer([Sighting(Kept("early", {}), 1.0, None), *map(sighting, range(1, 6))])
     drawn = [auditor.draw(can_pair=True) for _ in range(5)]
     assert sorted(event.id for event, _ in drawn) == ["e1", "e2", "e3", "e4", "e5"]
     assert {draw.start for _, draw in drawn} == {1}
@@ -108,7 +108,7 @@ def test_a_forgotten_event_is_never_drawn():
 
 def test_broken_probabilities_do_not_spoil_the_weights():
     auditor = make_auditor()
-    broken = Sighting(Event("x", {}, None, 1), 1.0, Guess(0, (0, 0), (np.nan, -np.inf)))
+    broken = Sighting(Kept("x", {}, position=1), 1.0, Guess(0, (0, 0), (np.nan, -np.inf)))
     auditor.offer([sighting(0), broken])
     assert all(1 <= auditor.draw(can_pair=False)[1].weight <= 4 for _ in range(2))
 

@@ -35,7 +35,7 @@ def test_version_1_opens_whole(checkpoint, lines):
     assert (status.events, status.spend, status.pending, status.labels) == (73, 5.25, 3, 16)
     assert (status.paused, status.drifts, status.answers["skipped"]) == (True, 1, 1)
     assert trainer.model.views == ("left", "right")
-    assert decode_example(examples["imported"]).shown == {"note": "å"}
+    assert decode_example(examples["imported"]).open().shown == {"note": "å"}
 
 
 @pytest.mark.parametrize("kind", ["kernel", "student", "river"])

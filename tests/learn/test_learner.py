@@ -5,7 +5,7 @@ import pytest
 
 from streamal.learn.learner import Learner
 from streamal.query.auto import Auto
-from streamal.records import Event
+from streamal.records import Event, Kept
 from streamal.replay.driver import replay
 from streamal.replay.synthetic import numeric_stream
 from streamal.settings.loading import make_settings
@@ -20,9 +20,9 @@ def labelled(rows):
 def fitted(sample, labels, *, asked=True):
     learner = Learner(SETTINGS)
     learner.name_views(("left", "right"))
-    learner.observe(sample, [])
+    learner.observe(list(map(Kept.of, sample)), [])
     for event, label in labels:
-        learner.teach(event, np.eye(2)[label], asked=asked)
+        learner.teach(Kept.of(event), np.eye(2)[label], asked=asked)
     return learner, learner.fit()
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from streamal.engine.inputs import ForgetLabeller, ImportLabel, Pause, Span, Summary
 from streamal.errors import RecordError
-from streamal.records import Event, Guess, Sighting
+from streamal.records import Event, Guess, Kept, Sighting
 from streamal.service.envelopes import open_command, open_summary, seal, seal_summary
 from streamal.service.state import CHUNK_BYTES, MODEL, StateReader, StateWriter
 
@@ -96,7 +96,7 @@ def test_a_foreign_command_is_refused(raw):
 
 
 def test_a_summary_too_large_for_its_topic_still_stands_for_every_event():
-    events = [Event(str(number), {"a": "x" * 1000}) for number in range(101)]
+    events = [Kept.of(Event(str(number), {"a": "x" * 1000})) for number in range(101)]
     sample = [Sighting(event, 10.0, Guess(0, (0, 1), (0.5, 0.5))) for event in events]
     summary = Summary([Span("t/0", 0, 1009, 1010)], 1010, 7, sample, events, ("a", "b"))
     assert open_summary(seal_summary(summary, 10**6)) == summary

@@ -10,7 +10,7 @@ import numpy as np
 from streamal.errors import StreamalError
 from streamal.learn.learner import Learner
 from streamal.learn.model import Model, Scores
-from streamal.records import NO_CLASS, Event, Floats, Ints
+from streamal.records import NO_CLASS, Event, Floats, Ints, Kept
 from streamal.replay.driver import Replay, fit_budget
 from streamal.replay.recording import Recording
 from streamal.settings import Settings
@@ -208,8 +208,9 @@ def _taught_all(
 ) -> Model | None:
     learner = Learner(settings)
     learner.name_views((views[0], views[1]))
-    learner.observe(split.stream, [])
+    events = list(map(Kept.of, split.stream))
+    learner.observe(events, [])
     targets = np.eye(len(settings.classes))
-    for event, label in zip(split.stream, _truth(recording, settings, split.stream), strict=True):
+    for event, label in zip(events, _truth(recording, settings, split.stream), strict=True):
         learner.teach(event, targets[label])
     return learner.fit(force=True)
