@@ -7,7 +7,7 @@ COMPILE := $(UV) pip compile -q pyproject.toml --all-extras --universal --python
 
 .PHONY: demo install test lint format pins reference broker dashboard test-image test-label-studio \
 	bench-labels bench-crowd bench-audit bench-papers bench-faults bench-speed bench-scale \
-	bench-interfaces bench-fuzz
+	bench-interfaces bench-peaks bench-fuzz
 
 demo: install
 	$(BIN)/streamal demo
@@ -53,7 +53,7 @@ bench-labels: .venv/.bench
 bench-crowd: .venv/.bench
 	$(BIN)/python -m benchmarks.crowd $(DATA)/crowd
 
-bench-scale bench-interfaces: bench-%: .venv/.bench
+bench-scale bench-interfaces bench-peaks: bench-%: .venv/.bench
 	$(BIN)/python -m benchmarks.speed.$* $(ARGS)
 
 bench-audit bench-papers bench-faults bench-speed bench-fuzz: bench-%: .venv/.bench

@@ -13,7 +13,7 @@ import numpy as np
 
 from streamal.learn.learner import Pool
 from streamal.learn.model import Scores
-from streamal.records import Event, Floats, Ints
+from streamal.records import Event, Floats, Ints, Kept
 
 
 class Problem(NamedTuple):
@@ -77,7 +77,7 @@ class Thresholds:
         uniform = self.cells.draw(self.pool_events, self._rng, contended=False)
         points = np.vstack([uniform, self.cells.draw(len(uniform), self._rng, contended=True)])
         rows = enumerate(points.tolist(), self._offered)
-        events = [Event(str(number), {"point": point}) for number, point in rows]
+        events = [Kept.of(Event(str(number), {"point": point})) for number, point in rows]
         self._offered += len(events)
         says = (points > self._thresholds).astype(int)
         shares = np.column_stack([1 - says.mean(axis=1), says.mean(axis=1)])

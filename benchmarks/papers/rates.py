@@ -54,7 +54,7 @@ class Trial:
         self.learner.pool_events = most
         rows = []
         while picks := self.strategy.choose(most - len(rows), self.learner, []):
-            points = np.array([pick.event.views["point"] for pick in picks])
+            points = np.array([pick.event.view("point") for pick in picks])
             for pick, point, label in zip(picks, points, self._ask(points), strict=True):
                 self.strategy.bought(pick.event.id, pick.reason, pick.stage)
                 self._labels[pick.event.id] = label

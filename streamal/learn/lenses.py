@@ -11,8 +11,9 @@
 
 import numpy as np
 
-from streamal.records import Floats, Ints
+from streamal.records import NO_CLASS, Floats, Ints
 from streamal.views.algebra import correlate, top_axes
+from streamal.views.pieces import by_cells
 
 NEAR, WHITE, FLAT, AGREED, BOTH = "near", "white", "flat", "agreed", "both"
 NEAR_BY_VIEW = ("near0", "near1")
@@ -25,15 +26,16 @@ WHITE_SHRINKAGE = 0.1
 
 
 def learn_lenses(
-    table: Floats, sides: Ints, importances: Floats, labels: int, guessed: tuple[Floats, Ints]
+    table: Floats, sides: Ints, importances: Floats, labels: int, guesses: Ints
 ) -> dict[str, Floats]:
-    """`table` is unlabelled. `guessed` is rows of the table with a class for each."""
-    variances = table.var(0)
+    """`guesses` has a class, or NO_CLASS, for each row of the unlabelled `table`."""
+    variances = np.concatenate([table[:, piece].var(0) for piece in by_cells(*table.T.shape)])
     floor = 0.02 * variances.mean() + 1e-6
     shares = (variances + floor) / (variances + floor).sum()
     stretch = np.sqrt((labels * importances + PRIOR_LABELS * shares) / (variances + floor))
     near = _sized(_narrow(table, stretch), table, NEAR_RADIUS)
-    white = _sized(_whiten(_narrow(table, np.ones(len(sides))), *guessed), table, WHITE_RADIUS)
+    plain = _narrow(table, np.ones(len(sides)))
+    white = _sized(_whiten(plain, table, guesses), table, WHITE_RADIUS)
     lenses = {
         NEAR: near,
         WHITE: white,
@@ -42,8 +44,7 @@ def learn_lenses(
     }
     if 0 < sides.sum() < len(sides) and len(table) >= MIN_AGREED_ROWS:
         own = [_narrow(table, (variances + floor) ** -0.5 * (sides == side)) for side in (0, 1)]
-        rows = [(table - table.mean(0)) @ lens for lens in own]
-        maps = correlate(rows[0], rows[1], AGREED_WIDTH)
+        maps = correlate(_centred(table, own[0]), _centred(table, own[1]), AGREED_WIDTH)
         lenses[AGREED] = _sized(own[0] @ maps[0] + own[1] @ maps[1], table, 1.0)
     for side, name in enumerate(NEAR_BY_VIEW):
         if (sides == side).any():
@@ -63,8 +64,14 @@ def _narrow(table: Floats, scales: Floats) -> Floats:
     return lens
 
 
-def _whiten(lens: Floats, table: Floats, classes: Ints) -> Floats:
-    points = (table @ lens.astype(np.float32)).astype(np.float64)
+def _centred(table: Floats, lens: Floats) -> Floats:
+    centre = table.mean(0)
+    return np.concatenate([(table[piece] - centre) @ lens for piece in by_cells(*table.shape)])
+
+
+def _whiten(lens: Floats, table: Floats, guesses: Ints) -> Floats:
+    known = guesses != NO_CLASS
+    points, classes = (table @ lens.astype(np.float32))[known].astype(np.float64), guesses[known]
     members = classes[:, None] == np.unique(classes)
     points -= members @ (members.T @ points / members.sum(0)[:, None])
     spreads, axes = np.linalg.eigh(points.T @ points)

@@ -175,10 +175,11 @@ class Process:
         return grams
 
     def _fading(self, positions: Ints | int) -> Floats:
-        fading: Floats = np.exp(
-            np.abs(positions - self._positions).astype("f4") / -float(self._span)
-        )
-        return fading
+        fading = np.empty(np.broadcast(positions, self._positions).shape, np.float32)
+        np.subtract(positions, self._positions, out=fading)  # as integers, which stay exact
+        np.abs(fading, out=fading)
+        fading /= -float(self._span)
+        return np.exp(fading, out=fading)
 
     def _sum(self, grams: Floats) -> Floats:
         total: Floats = np.tensordot(self._weights[:-1].astype(np.float32), grams, 1) + CONSTANT

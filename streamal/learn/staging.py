@@ -14,7 +14,7 @@ from streamal.learn.predictor import Base, Head, KernelPredictor, Stage, Teacher
 from streamal.learn.process import Process, Weights
 from streamal.learn.protocol import Example
 from streamal.learn.regression import regress
-from streamal.records import Bools, Floats, Ints
+from streamal.records import NO_CLASS, Bools, Floats, Ints
 from streamal.settings import Settings
 from streamal.views.encoder import BAGS, Encoder
 from streamal.views.features import TABLE, Features
@@ -156,8 +156,8 @@ class Stager:
         if TABLE not in features:
             return features
         table, sides = features[TABLE], encoder.sides_of_columns
-        guessed = table, np.zeros(len(table), int)
-        return features.through(learn_lenses(table, sides, np.zeros(len(sides)), 0, guessed))
+        guesses = np.zeros(len(table), int)
+        return features.through(learn_lenses(table, sides, np.zeros(len(sides)), 0, guesses))
 
     def _teacher(
         self, encoder: Encoder, bulk: Batch, window: Batch, ids: list[str], features: Features
@@ -171,11 +171,10 @@ class Stager:
                 table, targets, len(window.ids), rng
             )
             self._forest_votes = dict(zip(window.ids, votes, strict=True))
-            classes = np.array([self._guesses.get(key, -1) for key in ids])
-            classes[-len(window.ids) :] = window.targets.argmax(1)
-            guessed = features[TABLE][classes >= 0], classes[classes >= 0]
+            guesses = np.array([self._guesses.get(key, NO_CLASS) for key in ids])
+            guesses[-len(window.ids) :] = window.targets.argmax(1)
             sides = encoder.sides_of_columns
-            lenses = learn_lenses(features[TABLE], sides, importances, len(table), guessed)
+            lenses = learn_lenses(features[TABLE], sides, importances, len(table), guesses)
         readout = regress(
             bulk.features.through(lenses),
             bulk.centred,

@@ -12,7 +12,7 @@ from streamal.errors import Cause, RecordError
 from streamal.records import Event
 from streamal.service import log
 from streamal.settings import Settings
-from streamal.views.events import MAX_NAME_LENGTH, EventReader
+from streamal.views.events import EventReader, checked_id
 from streamal.views.shapes import ID, Shape, Shaped
 
 MISFITS_PER_SHAPE = 5000  # before another is tried, since a wrong one costs time
@@ -94,9 +94,10 @@ class EventDecoder:
 
 
 def _id(given: str | int | None, record: Any, partition: TopicPartition) -> str | None:
-    """None if it is too long."""
-    name = _fallback_id(record, *partition) if given in (None, "") else str(given)
-    return name if len(name) <= MAX_NAME_LENGTH else None
+    try:
+        return checked_id(given, _fallback_id(record, *partition))
+    except RecordError:
+        return None  # the usual reader will say why
 
 
 def _fallback_id(record: Any, topic: str, partition: int) -> str:

@@ -8,10 +8,15 @@ from streamal.service.shared import Shared
 from streamal.service.state import MODEL, StateReader
 
 PART = "model"
+IDLE_SECONDS = 0.2
 
 
 def follow_model(shared: Shared) -> None:
     """Keep `shared.model_parts` up to date. If the topic is lost, the last model stays."""
+    if shared.writes_model:  # a second copy would only add to the trainer's memory
+        shared.health.ready(PART)
+        shared.stop.wait(IDLE_SECONDS)
+        return
     topics = shared.pick("state")
     state = StateReader([MODEL])
     partition = TopicPartition(topics["state"].name, 0)
@@ -21,14 +26,12 @@ def follow_model(shared: Shared) -> None:
         starts, ends = consumer.beginning_offsets([partition]), consumer.end_offsets([partition])
         for record in read_range(shared.settings, consumer, starts, ends):
             state.feed(record.key, record.value)
-        shared.model_parts = state.get(MODEL) or shared.model_parts
+        shared.serve(state.get(MODEL) or shared.model_parts, own=False)
         shared.health.ready(PART)
 
         seek_to(consumer, ends)
-        while shared.goes_on(PART, topics):
+        while shared.goes_on(PART, topics) and not shared.writes_model:
             for record in consumer.poll(1000).get(partition, ()):
                 if state.feed(record.key, record.value):
-                    withdrawn = not state.has(MODEL)
-                    shared.model_parts = (
-                        None if withdrawn else state.get(MODEL) or shared.model_parts
-                    )
+                    parts = state.get(MODEL) or shared.model_parts
+                    shared.serve(parts if state.has(MODEL) else None, own=False)

@@ -15,7 +15,7 @@ HEADROOM_BYTES = 16_000
 
 @dataclass
 class Shared:
-    """Attributes are replaced whole, never changed in place, so no lock is needed."""
+    """Attributes are replaced whole, never changed in place, so readers need no lock."""
 
     settings: Settings
     metrics: Metrics
@@ -25,11 +25,20 @@ class Shared:
     topics: dict[str, Topic] = field(default_factory=dict)  # by role
     record_limit: int = MAX_WRITTEN_BYTES  # of the topics that hold events
     model_parts: Parts | None = None  # the latest on the state topic
+    writes_model: bool = False  # this replica's trainer wrote them, so nobody need read them back
+    _model_lock: threading.Lock = field(default_factory=threading.Lock)
 
     @property
     def payload_limit(self) -> int:
         """What leaves room in one record for its key and the batch's header."""
         return self.record_limit - HEADROOM_BYTES
+
+    def serve(self, parts: Parts | None, *, own: bool) -> None:
+        """Hand a model to the scorer. The trainer's `own` prevail until its term ends."""
+        with self._model_lock:
+            self.writes_model |= own
+            if own or not self.writes_model:
+                self.model_parts = parts
 
     def goes_on(self, part: str, topics: dict[str, Topic]) -> bool:
         """A loop's condition. It ends at a stop, and to start again if its topics have changed."""

@@ -62,6 +62,7 @@ def serve_term(shared: Shared, over: threading.Event) -> None:
                 if shared.stop.is_set():
                     term.round(last=True)
     finally:
+        shared.writes_model = False
         shared.metrics.lead(None)
         shared.health.remove(PART)
         log.info("trainer_stepped_down")
@@ -104,6 +105,7 @@ class _Term:
         self._rest_seconds = MIN_REST_SECONDS
         # The one on the state topic. The last trainer's may be of labels that have gone since.
         self._model: Model | msgspec.UnsetType | None = msgspec.UNSET
+        self._parts: Parts | None = None
         self._status_is_news = True
         self._written_at = dict.fromkeys((MODEL, STATUS, CHECKPOINT), -math.inf)
         if commits.checkpoint_end:  # one that did not fit the ledger is replaced at once
@@ -135,6 +137,8 @@ class _Term:
         if not catching_up:  # what is unread may close a request, and nothing has been fitted
             self._commits.publish(trainer)
             self._commits.cache({name: self._bundle(name) for name in self._due(last=last)})
+        if self._model is not msgspec.UNSET:
+            self._shared.serve(self._parts, own=True)
 
     def _report(self, ready: Ready) -> None:
         for notice in ready.notices:
@@ -167,7 +171,8 @@ class _Term:
         self._written_at[name] = time.monotonic()
         if name == MODEL:
             self._model = trainer.model
-            return trainer.model.parts() if trainer.model else None
+            self._parts = trainer.model.parts() if trainer.model else None
+            return self._parts
         if name == CHECKPOINT:
             self._checkpoint_events = trainer.book.events
             return checkpoint_parts(trainer.checkpoint(), Coverage(self._ledger, end))

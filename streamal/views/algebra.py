@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from streamal.records import Floats
+from streamal.views.pieces import by_cells
 
 Matrix = Any  # a dense array or a scipy CSR array; scipy has no type stubs
 
@@ -33,8 +34,8 @@ def times_half(bag: Matrix, weights: Floats) -> Floats:
     used[bag.indices] = True
     columns = np.cumsum(used, dtype=np.int32)[bag.indices] - 1
     narrow = sparse.csr_array((bag.data, columns, bag.indptr), (bag.shape[0], used.sum()))
-    product: Floats = narrow @ weights[used].astype(np.float32)
-    return product
+    pieces = by_cells(weights.shape[1], narrow.shape[1])
+    return np.hstack([narrow @ weights[used, piece].astype(np.float32) for piece in pieces])
 
 
 def top_axes(rows: Matrix, count: int, iterations: int = 3) -> tuple[Floats, Floats]:
@@ -53,6 +54,11 @@ def top_axes(rows: Matrix, count: int, iterations: int = 3) -> tuple[Floats, Flo
 
 def ridge(rows: Matrix, targets: Floats, penalty: float, steps: int = GRADIENT_STEPS) -> Floats:
     """Ridge regression's weights by conjugate gradients, which suits wide and sparse rows."""
+    pieces = by_cells(targets.shape[1], rows.shape[1])
+    return np.hstack([_descend(rows, targets[:, piece], penalty, steps) for piece in pieces])
+
+
+def _descend(rows: Matrix, targets: Floats, penalty: float, steps: int) -> Floats:
     columns = rows.T
     residual = columns @ targets.astype(np.float32)
     weights: Floats = np.zeros_like(residual)
@@ -62,9 +68,7 @@ def ridge(rows: Matrix, targets: Floats, penalty: float, steps: int = GRADIENT_S
         pushed += np.float32(penalty) * direction
         step = size / _column_dots(direction, pushed)
         weights += step * direction
-        pushed *= step
-        residual -= pushed
-        del pushed  # these matrices are the trainer's peak of memory
+        residual -= step * pushed
         size, before = _column_dots(residual, residual), size
         direction *= size / before
         direction += residual

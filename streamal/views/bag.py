@@ -16,7 +16,7 @@ from streamal.views.tokens import SLOTS, tokenise
 
 MAX_TERMS = 16_000
 SMALL_SAMPLE = 200  # below this, a term that was seen once is kept
-_CHARACTERS = 200_000  # at once: each takes up to 50 bytes on its way to a token
+_CHARACTERS = 100_000  # at once: each takes up to 150 bytes on its way to a token
 
 
 class Vocabulary(Struct, frozen=True, dict=True):

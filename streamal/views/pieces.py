@@ -9,12 +9,18 @@ from streamal.records import Kept
 
 T = TypeVar("T")
 
-OPEN_EVENTS, OPEN_BYTES = 250, 1_000_000
+OPEN_EVENTS, OPEN_BYTES = 250, 500_000
+CELLS = 1_000_000
 
 
 def by_count(count: int, most: int) -> list[slice]:
     """Slices of at most `most` items. There is always one, so that results keep their shape."""
     return [slice(start, start + most) for start in range(0, max(1, count), most)]
+
+
+def by_cells(count: int, length: int) -> list[slice]:
+    """Slices of a matrix's `count` rows or columns, each of which has `length` cells."""
+    return by_count(count, max(1, CELLS // max(1, length)))
 
 
 def by_size(sizes: Sequence[int], most: int) -> list[slice]:

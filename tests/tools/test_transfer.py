@@ -9,7 +9,7 @@ from streamal.engine import ledger
 from streamal.engine.book import Book
 from streamal.engine.cases import Ballot, Case
 from streamal.engine.stored import encode_example
-from streamal.records import Event
+from streamal.records import Event, Kept
 from streamal.service.archive import Archive
 from streamal.settings import load_settings
 from streamal.settings.loading import make_settings
@@ -171,7 +171,7 @@ def labels_of(*events, erased=None):
     book.apply(ledger.Withdrawn(63, "bob", 0))
     if erased:
         book.apply(ledger.Erased(64, erased))
-    examples = {event.id: encode_example(event) for event in events}
+    examples = {event.id: encode_example(Kept.of(event)) for event in events}
     return Labels(book, examples, make_settings({"classes": book.classes, "budget": 0}))
 
 
