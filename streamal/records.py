@@ -1,10 +1,14 @@
 """Values that the layers of the core hand to each other."""
 
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from msgspec import Raw, Struct, json
 from numpy.typing import NDArray
+
+from streamal.errors import StreamalError
+
+T = TypeVar("T")
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
@@ -26,7 +30,7 @@ class Event(Struct, gc=False, omit_defaults=True):
     id: str
     views: dict[str, View]  # a missing view has no key
     shown: dict[str, Any] | None = None  # what labellers see, where that is not the views
-    position: int = 0  # events that came before it, roughly; the trainer sets it
+    position: int = 0  # as in `Kept`
 
 
 class Kept(Struct, gc=False, omit_defaults=True):
@@ -38,7 +42,7 @@ class Kept(Struct, gc=False, omit_defaults=True):
     id: str
     views: dict[str, Raw]
     shown: Raw = _NULL
-    position: int = 0
+    position: int = 0  # events that came before it, roughly
 
     def __post_init__(self) -> None:
         # A decoded `Raw` would keep the whole message that it came in.
@@ -64,12 +68,18 @@ class Kept(Struct, gc=False, omit_defaults=True):
 
     def view(self, name: str) -> View:
         """One view, which must be there."""
-        return _VIEW.decode(self.views[name])
+        return self._read(_VIEW, self.views[name])
 
     def open(self) -> Event:
         """The event, built afresh."""
         views = {name: self.view(name) for name in self.views}
-        return Event(self.id, views, _SHOWN.decode(self.shown), self.position)
+        return Event(self.id, views, self._read(_SHOWN, self.shown), self.position)
+
+    def _read(self, decoder: "json.Decoder[T]", raw: Raw) -> T:
+        try:
+            return decoder.decode(raw)
+        except (ValueError, RecursionError) as error:
+            raise StreamalError(f"the stored event {self.id!r} cannot be read: {error}") from None
 
 
 class Guess(Struct, frozen=True, gc=False, array_like=True):

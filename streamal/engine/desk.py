@@ -11,7 +11,7 @@ from streamal.engine.book import Book, OrderedSet
 from streamal.engine.fields import Fields
 from streamal.engine.ledger import Drawn, Drifted, Entry, Erased, Named, Requested, Settled
 from streamal.engine.outputs import Notice, Ready
-from streamal.engine.stored import decode_example, encode_example
+from streamal.engine.stored import decode_example, encode_example, shrink_example
 from streamal.learn.learner import Learner
 from streamal.learn.model import Model
 from streamal.messages import SettledLabel
@@ -89,7 +89,8 @@ class Desk:
     def store(self, event: Kept) -> None:
         """Keep an event's content, unless we have it. Votes refer to what was stored first."""
         if event.id not in self._examples:
-            self._examples[event.id] = self.ready.examples[event.id] = encode_example(event)
+            self.ready.examples[event.id] = record = encode_example(event)
+            self._examples[event.id] = shrink_example(record)
             if (case := self.book.cases.get(event.id)) and case.ballots:
                 self._mended[event.id] = None
 

@@ -13,6 +13,8 @@ from streamal.records import Kept
 
 EXAMPLE_FORMAT = 1
 CHECKPOINT_FORMAT = 1
+SHRUNK_BYTES = 2000  # a smaller example would gain less than it costs
+_ZLIB = b"x"  # how its output starts, and JSON never does
 
 
 class CheckpointError(StreamalError):
@@ -46,11 +48,16 @@ def encode_example(event: Kept) -> bytes:
     return msgspec.json.encode(_Example(EXAMPLE_FORMAT, event))
 
 
+def shrink_example(raw: bytes) -> bytes:
+    """A record as it is held in memory, where every label's event stays for good."""
+    return zlib.compress(raw, 1) if len(raw) >= SHRUNK_BYTES else raw
+
+
 def decode_example(raw: bytes) -> Kept:
-    """Read a record of the examples topic."""
+    """Read a record of the examples topic, shrunk or not."""
     try:
-        example = _EXAMPLES.decode(raw)
-    except (ValueError, RecursionError) as error:
+        example = _EXAMPLES.decode(zlib.decompress(raw) if raw.startswith(_ZLIB) else raw)
+    except (zlib.error, ValueError, RecursionError) as error:
         raise StreamalError(f"a stored example cannot be read: {error}") from None
     if example.format > EXAMPLE_FORMAT:
         raise StreamalError(f"a stored example has format {example.format}: upgrade streamal")

@@ -28,7 +28,7 @@ WINDOW = 1000  # labels in the Gaussian process, whose cost is their cube
 STAGE_GROWTH = 0.1
 ENCODER_GROWTH = 1.0
 FORCED_ENCODER_GROWTH = 0.2
-ENCODER_EVENTS = 8000  # also the most sampled events between two encoders, while labels are fewer
+ENCODER_WAIT = 8000  # the most sampled events between two encoders, while labels are fewer
 FILLED_EVENTS, FILLING_BYTES = 4000, 6_000_000
 RESCORED_EVENTS = 1000  # roughly: those that a strategy looks at for each choice
 CHANGE_LABELS = 250  # on each side of a suspected change
@@ -70,6 +70,7 @@ class KernelMethod:
 
     def erase(self, event_id: str) -> None:
         """Start afresh: the event may have shaped any part."""
+        self._drop_features()
         self._reset()
 
     def beliefs(self, events: Sequence[Kept]) -> Beliefs | None:
@@ -100,7 +101,7 @@ class KernelMethod:
     def _update_encoder(self, lesson: Lesson) -> None:
         seen = max(lesson.seen, len(lesson.examples))
         growth = FORCED_ENCODER_GROWTH if lesson.force else ENCODER_GROWTH
-        wait = min(growth * self._encoded_seen, max(ENCODER_EVENTS, len(lesson.examples)))
+        wait = min(growth * self._encoded_seen, max(ENCODER_WAIT, len(lesson.examples)))
         unchanged = lesson.views == self._views and lesson.drifts == self._encoded_drifts
         if not unchanged or seen - self._encoded_seen > wait:
             self._learn_encoder(lesson)
@@ -112,13 +113,16 @@ class KernelMethod:
         self._cache.needed = min(pool, RESCORED_EVENTS) + min(labels, WINDOW)
 
     def _learn_encoder(self, lesson: Lesson) -> None:
-        self._predictor = self._process = None
-        if self._views:  # this is the trainer's peak of memory
-            self._cache.clear()
+        self._drop_features()  # first, since this is the trainer's peak of memory
         events = [*_latest_events(_filling(lesson)), *lesson.sample]
         self._base = Base.of(Base(learn_encoder(events, lesson.views, self._settings)).packed)
         encode = partial(self._base.encoder.encode, views=lesson.views, full=True)
         self._cache = FeatureCache(encode)
+
+    def _drop_features(self) -> None:
+        self._predictor = self._process = None
+        if self._views:
+            self._cache.clear()
 
     def _update_horizon(self, lesson: Lesson) -> bool:
         """Set aside the labels from before a drift, if later ones show that they mislead."""

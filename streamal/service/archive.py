@@ -9,7 +9,7 @@ from kafka.admin import OffsetSpec
 
 from streamal.engine.book import Book
 from streamal.engine.ledger import Entry, decode_entry
-from streamal.engine.stored import CheckpointError, restore_book
+from streamal.engine.stored import CheckpointError, restore_book, shrink_example
 from streamal.errors import StreamalError
 from streamal.learn.model import Model
 from streamal.service import log
@@ -98,7 +98,7 @@ class Archive:
             if record.value is None:
                 examples.pop(event_id, None)
             else:
-                examples[event_id] = record.value
+                examples[event_id] = shrink_example(record.value)
         return examples
 
     def model(self) -> Model | None:

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 import msgspec
 
 from streamal.engine.inputs import Command, Summary
-from streamal.errors import RecordError
+from streamal.errors import RecordError, StreamalError
 
 FORMAT = 1
 
@@ -61,7 +61,7 @@ def _decode_summary(raw: bytes) -> _Envelope[Summary]:
 def _open(raw: bytes | None, decode: Callable[[bytes], _Envelope[T]]) -> T:
     try:
         envelope = decode(raw or b"")
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError, StreamalError):
         raise RecordError("not_json", "this release of streamal did not write the record") from None
     if envelope.format > FORMAT:
         raise RecordError("not_json", f"the record has format {envelope.format}: upgrade streamal")

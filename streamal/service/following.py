@@ -26,12 +26,17 @@ def follow_model(shared: Shared) -> None:
         starts, ends = consumer.beginning_offsets([partition]), consumer.end_offsets([partition])
         for record in read_range(shared.settings, consumer, starts, ends):
             state.feed(record.key, record.value)
-        shared.serve(state.get(MODEL) or shared.model_parts, own=False)
+        if state.keys:  # else the topic is new
+            _serve(shared, state)
         shared.health.ready(PART)
 
         seek_to(consumer, ends)
         while shared.goes_on(PART, topics) and not shared.writes_model:
             for record in consumer.poll(1000).get(partition, ()):
                 if state.feed(record.key, record.value):
-                    parts = state.get(MODEL) or shared.model_parts
-                    shared.serve(parts if state.has(MODEL) else None, own=False)
+                    _serve(shared, state)
+
+
+def _serve(shared: Shared, state: StateReader) -> None:
+    """A withdrawn model goes. One that cannot be read yet leaves the last in service."""
+    shared.serve((state.get(MODEL) or shared.model_parts) if state.has(MODEL) else None)

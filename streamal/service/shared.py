@@ -25,7 +25,7 @@ class Shared:
     topics: dict[str, Topic] = field(default_factory=dict)  # by role
     record_limit: int = MAX_WRITTEN_BYTES  # of the topics that hold events
     model_parts: Parts | None = None  # the latest on the state topic
-    writes_model: bool = False  # this replica's trainer wrote them, so nobody need read them back
+    _term: threading.Event | None = None  # the end of our trainer's term, once it has served
     _model_lock: threading.Lock = field(default_factory=threading.Lock)
 
     @property
@@ -33,12 +33,22 @@ class Shared:
         """What leaves room in one record for its key and the batch's header."""
         return self.record_limit - HEADROOM_BYTES
 
-    def serve(self, parts: Parts | None, *, own: bool) -> None:
-        """Hand a model to the scorer. The trainer's `own` prevail until its term ends."""
+    @property
+    def writes_model(self) -> bool:
+        """Whether our own trainer hands over its models, so that nobody need read them back."""
+        return self._term is not None and not self._term.is_set()
+
+    def serve(self, parts: Parts | None) -> None:
+        """Hand the scorer a model from the state topic, unless our trainer's prevail."""
         with self._model_lock:
-            self.writes_model |= own
-            if own or not self.writes_model:
+            if not self.writes_model:
                 self.model_parts = parts
+
+    def serve_own(self, parts: Parts | None, over: threading.Event) -> None:
+        """Hand the scorer a model that our trainer has committed, unless its term is `over`."""
+        with self._model_lock:
+            if not over.is_set():
+                self._term, self.model_parts = over, parts
 
     def goes_on(self, part: str, topics: dict[str, Topic]) -> bool:
         """A loop's condition. It ends at a stop, and to start again if its topics have changed."""

@@ -46,7 +46,7 @@ def serve_term(shared: Shared, over: threading.Event) -> None:
             with make_consumer(
                 shared.settings, lean=True, auto_offset_reset="none", max_poll_records=1000
             ) as consumer:
-                term = _Term(shared, trainer, Intake(shared, consumer, trainer), commits)
+                term = _Term(shared, trainer, Intake(shared, consumer, trainer), commits, over)
                 term.round()
                 shared.accept_gap = False  # it acknowledges today's loss, not tomorrow's
                 shared.health.ready(PART)
@@ -62,7 +62,6 @@ def serve_term(shared: Shared, over: threading.Event) -> None:
                 if shared.stop.is_set():
                     term.round(last=True)
     finally:
-        shared.writes_model = False
         shared.metrics.lead(None)
         shared.health.remove(PART)
         log.info("trainer_stepped_down")
@@ -99,7 +98,15 @@ def _restore(shared: Shared, writer: Writer) -> tuple[Trainer, Commits]:
 
 
 class _Term:
-    def __init__(self, shared: Shared, trainer: Trainer, intake: Intake, commits: Commits) -> None:
+    def __init__(
+        self,
+        shared: Shared,
+        trainer: Trainer,
+        intake: Intake,
+        commits: Commits,
+        over: threading.Event,
+    ) -> None:
+        self._over = over
         self._shared, self._trainer, self._intake, self._commits = shared, trainer, intake, commits
         self._ledger = shared.topics["ledger"].source(0)
         self._rest_seconds = MIN_REST_SECONDS
@@ -133,12 +140,16 @@ class _Term:
         rest = REST_PER_WORK * (time.monotonic() - started)
         self._rest_seconds = min(max(rest, MIN_REST_SECONDS), MAX_REST_SECONDS)
         self._commits.record(ready, dead_letters, self._purge)
+        self._serve()  # an erasure must not wait for the other commits
         self._report(ready)
         if not catching_up:  # what is unread may close a request, and nothing has been fitted
             self._commits.publish(trainer)
             self._commits.cache({name: self._bundle(name) for name in self._due(last=last)})
+            self._serve()
+
+    def _serve(self) -> None:
         if self._model is not msgspec.UNSET:
-            self._shared.serve(self._parts, own=True)
+            self._shared.serve_own(self._parts, self._over)
 
     def _report(self, ready: Ready) -> None:
         for notice in ready.notices:

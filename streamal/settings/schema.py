@@ -106,7 +106,9 @@ class Settings(Table):
     text_student: bool = Field(
         False, description="Score with a linear student of the text model, for fast streams."
     )
-    seed: int = Field(0, ge=0, description="Seeds every random choice.")
+    seed: int = Field(
+        0, ge=0, description="Seeds every random choice, except which events a replica samples."
+    )
 
     audit_share: float | None = Field(
         None, ge=0, le=1, description="Fix the audit's share of requests; else it adapts."

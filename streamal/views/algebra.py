@@ -23,9 +23,12 @@ def unit_rows(rows: Floats) -> Floats:
 
 def inner(left: Matrix, right: Matrix) -> Floats:
     """The dot product of each row of `left` with each row of `right`."""
-    product = left @ right.T
-    result: Floats = product.toarray() if sparse.issparse(product) else product
-    return result
+    if not sparse.issparse(left):
+        product: Floats = left @ right.T
+        return product
+    # scipy copies the right side to turn it, and its sparse result is twice a dense one's size.
+    pieces = by_cells(right.shape[0], 2 * max(left.shape[0], right.nnz // max(1, right.shape[0])))
+    return np.hstack([(left @ right[piece].T).toarray() for piece in pieces])
 
 
 def times_half(bag: Matrix, weights: Floats) -> Floats:
@@ -83,7 +86,8 @@ def correlate(first: Floats, second: Floats, count: int) -> list[Floats]:
     whiteners = []
     for rows in (first, second):
         variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
-        whiteners.append(axes / np.sqrt(np.abs(variances) + 0.1 * abs(variances.mean()) + 1e-9))
+        scale = abs(variances.sum()) / max(1, len(variances))
+        whiteners.append(axes / np.sqrt(np.abs(variances) + 0.1 * scale + 1e-9))
     together = (first @ whiteners[0]).T @ (second @ whiteners[1]) / len(first)
     left, correlations, right = np.linalg.svd(together, False)
     pairs = zip(whiteners, (left, right.T), strict=True)

@@ -9,6 +9,7 @@ import numpy as np
 
 from streamal.errors import SettingsError
 from streamal.records import Floats, Ints
+from streamal.views.pieces import by_count
 
 MAX_TOKENS = 128  # time grows with the length, and sentence models are trained on short texts
 MAX_CHARACTERS = 16 * MAX_TOKENS
@@ -52,8 +53,7 @@ class Embedder:
             by_length[len(tokens)].append(row)
         vectors = np.empty((len(words), self.dimensions), np.float32)
         for rows in by_length.values():
-            for start in range(0, len(rows), WORDS_PER_RUN):
-                batch = rows[start : start + WORDS_PER_RUN]
+            for batch in (rows[piece] for piece in by_count(len(rows), WORDS_PER_RUN)):
                 vectors[batch] = self._run(np.array([ids[row] for row in batch]))
         return vectors
 
