@@ -17,8 +17,6 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-import psutil
-
 BUDGET = 400
 LABELS = (100, 100_000)
 RUN_MEGABYTES = 400
@@ -138,6 +136,7 @@ def time_run(broker: str, case: str, megabytes: int) -> None:
 
 def time_service(broker: str, labels: int) -> None:
     """Import, start on the imported labels, export, and restart from the checkpoint."""
+    from benchmarks.speed.stage import peak_bytes
     from tests.service.daemon import Replica, variables
 
     service = variables(broker, f"interfaces-{labels}", classes=["no", "yes"])
@@ -156,7 +155,7 @@ def time_service(broker: str, labels: int) -> None:
             try:
                 replica.reaches("labelled_events", labels)
                 replica.reaches("model_version", 1)
-                held = psutil.Process(replica.process.pid).memory_info().rss / 1e6
+                held = peak_bytes(replica.process) / 1e6
                 figures[start] = f"{time.monotonic() - started:.1f} s {held:.0f} MB"
             finally:
                 replica.stop()

@@ -1,6 +1,7 @@
 """What a service does about lost state, lost records, other services and being told to forget."""
 
 import json
+import signal
 import zlib
 
 from kafka import TopicPartition
@@ -236,3 +237,24 @@ def test_settings_that_do_not_fit_stop_a_replica_before_it_joins(broker, name, s
     replica = start(classes=["keep", "refund"], changed_classes={"return": "refund"}).ready()
     replica.reaches("labelled_events", 4)
     replica.reaches("model_version", 1)
+
+
+def test_a_former_trainer_drops_a_model_that_its_successor_has_withdrawn(
+    broker, name, start, command
+):
+    first = start(**QUICK).ready()
+    first.reaches("trainer", 1)
+    second = start(**QUICK).ready()
+    answers = [
+        {"event": make_event(n), "label": truth(f"e{n}"), "labeller": "ann"} for n in range(10)
+    ]
+    produce(broker, f"{name}.answers", answers)
+    first.reaches("model_version", 1)
+    second.reaches("model_version", 1)
+
+    first.process.send_signal(signal.SIGSTOP)
+    second.reaches("trainer", 1)
+    command("forget", "--labeller", "ann")
+    second.until(lambda: second.metric("model_version") == 0, "the withdrawal")
+    first.process.send_signal(signal.SIGCONT)
+    first.until(lambda: first.metric("model_version") == 0, "the former trainer to follow")

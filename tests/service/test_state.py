@@ -1,12 +1,17 @@
 """The formats of the state, candidates and control topics."""
 
+import threading
+
 import pytest
 
 from streamal.engine.inputs import ForgetLabeller, ImportLabel, Pause, Span, Summary
 from streamal.errors import RecordError
 from streamal.records import Event, Guess, Kept, Sighting
 from streamal.service.envelopes import open_command, open_summary, seal, seal_summary
+from streamal.service.metrics import Metrics
+from streamal.service.shared import Shared
 from streamal.service.state import CHUNK_BYTES, MODEL, StateReader, StateWriter
+from streamal.settings.loading import make_settings
 
 LARGE = bytes(range(256)) * 5000
 
@@ -106,3 +111,17 @@ def test_a_summary_too_large_for_its_topic_still_stands_for_every_event():
     assert 20_000 < len(raw) <= 60_000
     assert thinned.spans == summary.spans
     assert sum(sighting.weight for sighting in thinned.sample) == pytest.approx(1010)
+
+
+def test_a_trainers_own_model_prevails_only_during_its_term():
+    settings = make_settings({"classes": ["no", "yes"], "budget": 1})
+    shared, over = Shared(settings, Metrics(settings)), threading.Event()
+    older, own, successors = ({"head": text} for text in (b"older", b"own", b"successor's"))
+    shared.serve_own(own, over)
+    shared.serve(older)
+    assert shared.model_parts is own
+
+    over.set()
+    shared.serve(successors)
+    shared.serve_own(own, over)
+    assert shared.model_parts is successors
