@@ -128,14 +128,13 @@ def run(filled, settings, command, group, environment=None, copies=1, watch=None
         processes = [
             stack.enter_context(background(command, log, environment, ROOT)) for log in logs
         ]
-        start_up, peak, done = {}, 0, 0
+        start_up, done = {}, 0
         while done < filled.events or _is_learning(answered):
             for process, log in zip(processes, logs, strict=True):
                 if process.poll() is not None:
                     sys.exit(f"{command} ended:\n{log.read_text()[-3000:]}")
                 if process not in start_up and "partitions_assigned" in log.read_text():
                     start_up[process] = cpu_seconds(process)
-                peak = max(peak, peak_bytes(process))
             if len(start_up) < copies:
                 time.sleep(0.02)
                 continue
@@ -145,6 +144,7 @@ def run(filled, settings, command, group, environment=None, copies=1, watch=None
             if watch:
                 watch(done, processes)
         seconds = sum(cpu_seconds(process) - start_up[process] for process in processes)
+        peak = max(map(peak_bytes, processes))
         for process in processes:
             process.send_signal(signal.SIGTERM)
         wait_for(lambda: all(p.poll() is not None for p in processes), "the service to stop")

@@ -5,7 +5,7 @@ prior holds them near good defaults while labels are few. One matrix inverse giv
 leave-one-out scores and the posterior covariance by which events are chosen.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -70,10 +70,11 @@ class Process:
         pairs = zip([*self._kernels, NOISE], self._priors, strict=True)
         self._weights = np.array([weights.get(kernel, prior) for kernel, prior in pairs])
         self._span = RECENT_SHARE * max(1, int(np.ptp(positions))) if len(positions) else 1.0
-        self._grams = self._each_kernel(features, features)
-        for gram, kernel in zip(self._grams, self._kernels, strict=True):
-            if kernel.recent:
-                gram *= self._fading(positions[:, None])
+        # Each is symmetric, and held as its lower triangle.
+        cells = len(positions) * (len(positions) + 1) // 2
+        self._grams = np.empty((len(self._kernels), cells), np.float32)
+        for row, gram in enumerate(self._each_kernel(features, features, positions[:, None])):
+            self._grams[row] = _triangle(gram)
         self._inverse: Floats | None = None
 
     @property
@@ -96,12 +97,11 @@ class Process:
         """Move the weights up the marginal likelihood, by damped Newton steps on their logs."""
         columns = max(1, int((np.ptp(residuals, axis=0) > 0).sum()) - 1)
         deviations = np.append(np.full(len(self._kernels), PRIOR_DEVIATION), NOISE_DEVIATION)
-        flat = self._grams.reshape(len(self._grams), len(residuals) ** 2)
         for _ in range(steps if np.ptp(residuals, axis=0).any() else 0):
             duals = (self._inverted() @ residuals).astype(np.float32)
             scale = (duals * residuals).sum() / (len(residuals) * columns)
-            used = np.append(flat @ (duals @ duals.T).ravel(), (duals**2).sum()) / scale
-            offered = columns * np.append(flat @ self._inverted().ravel(), self._inverted().trace())
+            used = self._traces(duals @ duals.T) / scale
+            offered = columns * self._traces(self._inverted())
             # The classes' columns are far from independent, so they count as fewer.
             used, offered = np.array([used, offered]) * self._weights / np.sqrt(columns)
             slope = (used - offered) / 2 - np.log(self._weights / self._priors) / deviations**2
@@ -131,19 +131,16 @@ class Process:
 
     def covariance(self, features: Features, now: int) -> Floats:
         """The posterior covariance between the scores of some events."""
-        prior = self._sum(self._each_kernel(features, features))
+        prior = self._between(features, features)
         if not len(self._positions):
             return prior
-        each = self._each_kernel(features, self._features)
-        for cross, kernel in zip(each, self._kernels, strict=True):
-            if kernel.recent:
-                cross *= self._fading(now)
-        cross = self._sum(each)
+        cross = self._between(features, self._features, now)
         return prior - cross @ self._inverted() @ cross.T
 
     def evidence_of_change(self, residuals: Floats, position: int) -> float:
         """The log odds that the labels from `position` on owe nothing to those before."""
         after, whole = self._positions >= position, self._noisy()
+        whole = whole + np.tril(whole, -1).T
         columns = max(1, int((np.ptp(residuals, axis=0) > 0).sum()) - 1)
         costs = []
         for gram in (whole, whole * (after[:, None] == after)):
@@ -168,11 +165,27 @@ class Process:
                 )
         return terms
 
-    def _each_kernel(self, left: Features, right: Features) -> Floats:
-        grams = np.empty((len(self._kernels), len(left), len(right)), np.float32)
-        for gram, kernel in zip(grams, self._kernels, strict=True):
-            gram[:] = (radial if kernel.radial else inner)(left[kernel.block], right[kernel.block])
-        return grams
+    def _each_kernel(
+        self, left: Features, right: Features, positions: Ints | int | None
+    ) -> Iterator[Floats]:
+        """`positions` are those of `left`, if `right` are the labels."""
+        for kernel in self._kernels:
+            gram = (radial if kernel.radial else inner)(left[kernel.block], right[kernel.block])
+            if kernel.recent and positions is not None:
+                gram *= self._fading(positions)
+            yield gram
+
+    def _between(self, left: Features, right: Features, now: int | None = None) -> Floats:
+        total = np.full((len(left), len(right)), CONSTANT, np.float32)
+        for gram, weight in zip(self._each_kernel(left, right, now), self._weights, strict=False):
+            total += np.float32(weight) * gram
+        return total
+
+    def _traces(self, symmetric: Floats) -> Floats:
+        """Of its product with each kernel, and last with the noise."""
+        doubled = 2 * symmetric
+        np.fill_diagonal(doubled, symmetric.diagonal())
+        return np.append(self._grams @ _triangle(doubled), symmetric.trace())
 
     def _fading(self, positions: Ints | int) -> Floats:
         fading = np.empty(np.broadcast(positions, self._positions).shape, np.float32)
@@ -181,12 +194,10 @@ class Process:
         fading /= -float(self._span)
         return np.exp(fading, out=fading)
 
-    def _sum(self, grams: Floats) -> Floats:
-        total: Floats = np.tensordot(self._weights[:-1].astype(np.float32), grams, 1) + CONSTANT
-        return total
-
     def _noisy(self, lift: float = 1.0) -> Floats:
-        gram = self._sum(self._grams).astype(np.float64, "F")  # which LAPACK works on in place
+        """Only the lower triangle is filled."""
+        total = self._weights[:-1].astype(np.float32) @ self._grams + CONSTANT
+        gram: Floats = lapack.dtpttr(len(self._positions), total, "L")[0]
         np.fill_diagonal(gram, lift * (gram.diagonal() + self.noise))
         return gram
 
@@ -200,3 +211,8 @@ class Process:
             self._inverse = lower + lower.T
             np.fill_diagonal(self._inverse, lower.diagonal())
         return self._inverse
+
+
+def _triangle(symmetric: Floats) -> Floats:
+    packed: Floats = lapack.strttp(symmetric.T, "L")[0]  # turned, it is in LAPACK's order
+    return packed

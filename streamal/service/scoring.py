@@ -33,7 +33,7 @@ PART = "scorer"
 FLUSH_SECONDS = 1.0
 POLL_MS = 500
 BATCH_EVENTS = 5000  # each poll costs two exchanges with the client's thread
-BATCH_BYTES = 2_500_000  # decoded, a wide object takes seven times its bytes
+BATCH_BYTES = 1_500_000  # decoded, a wide object takes seven times its bytes
 SLOW_BATCH_EVENTS = 200  # with a pretrained model, so that polls and flushes stay frequent
 
 
