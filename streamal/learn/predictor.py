@@ -7,7 +7,7 @@ labels have grown by a few percent. `head` follows every answer.
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from msgspec import Struct
@@ -27,22 +27,24 @@ _CHUNK = 1024  # keeps a kernel matrix within the processor's cache, and memory 
 VIEW_SHARPNESS = 6.0
 
 
-class Base(Struct, frozen=True, dict=True):
-    """What is learnt without labels."""
-
-    encoder: Encoder
-
+class _LargePart(Struct, frozen=True, dict=True):
     @cached_property
     def packed(self) -> bytes:
         """As a part of the model."""
         return pack(self)
 
     @classmethod
-    def of(cls, packed: bytes) -> "Base":
-        """Undo `packed`. This is the largest part, and its two forms then share their memory."""
-        base = unpack(packed, cls)
-        vars(base)["packed"] = packed
-        return base
+    def of(cls, packed: bytes) -> Self:
+        """Undo `packed`. The two forms then share their memory."""
+        part = unpack(packed, cls)
+        vars(part)["packed"] = packed
+        return part
+
+
+class Base(_LargePart, frozen=True):
+    """What is learnt without labels."""
+
+    encoder: Encoder
 
 
 class Teacher(Struct, frozen=True):
@@ -61,7 +63,7 @@ class Teacher(Struct, frozen=True):
         return scores
 
 
-class Stage(Struct, frozen=True, dict=True):
+class Stage(_LargePart, frozen=True):
     """What is too dear to redo for each answer."""
 
     teacher: Teacher
@@ -70,11 +72,6 @@ class Stage(Struct, frozen=True, dict=True):
     table_share: float  # likewise for the joint student
     stand_in_shares: Floats  # likewise for one view's student, where the other view is missing
     offsets: Floats  # added to the logits
-
-    @cached_property
-    def packed(self) -> bytes:
-        """As a part of the model."""
-        return pack(self)
 
 
 class Head(Struct, frozen=True):
@@ -157,7 +154,7 @@ def load_predictor(parts: Mapping[str, bytes], previous: Predictor | None) -> Ke
     if known and known.stage.packed == parts["stage"]:
         stage = known.stage
     else:
-        stage = unpack(parts["stage"], Stage)
+        stage = Stage.of(parts["stage"])
         if stage.teacher.forest:
             stage.teacher.forest.check(len(base.encoder.sides_of_columns))
     return KernelPredictor(base, stage, unpack(parts["head"], Head))

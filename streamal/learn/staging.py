@@ -117,7 +117,7 @@ class Stager:
         draft = KernelPredictor(base, stage, solution.head)
         mixed = draft.logits(features, scores, pupils.by_view(features))
         stage = replace(stage, offsets=offsets_for(mixed, softmax(logits).mean(0)))
-        return KernelPredictor(base, stage, solution.head), solution
+        return KernelPredictor(base, Stage.of(stage.packed), solution.head), solution
 
     def solve(self, teacher: Teacher, window: Batch, now: int, tuning: int = 0) -> Solution:
         """Fit the Gaussian process, weigh it against the forest and calibrate the two."""

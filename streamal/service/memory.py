@@ -4,6 +4,8 @@ import ctypes
 import gc
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from malloc.h
+_PROCESS = ctypes.CDLL(None)
+LARGE_EVENT_BYTES = 10_000
 
 
 def tune_memory() -> None:
@@ -12,11 +14,18 @@ def tune_memory() -> None:
     # collector walk the trainer's whole memory.
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_ARENA_MAX, 1)  # so that what one thread frees serves the others
-        # A fetch's buffers would otherwise be new pages each time, which costs a tenth of the CPU.
-        mallopt(_M_MMAP_THRESHOLD, 16 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+    _glibc("mallopt", _M_ARENA_MAX, 1)  # so that what one thread frees serves the others
+    _glibc("mallopt", _M_TRIM_THRESHOLD, 64 << 20)
+    expect_events(0)
+
+
+def expect_events(size: float) -> None:
+    """Choose which blocks of memory are used again, and which go straight back to the system.
+
+    New pages for each fetch would cost a tenth of the CPU. Large events pay that, since the holes
+    that their matrices leave in the heap would otherwise add 30 MB to the peak.
+    """
+    _glibc("mallopt", _M_MMAP_THRESHOLD, 1 << 20 if size > LARGE_EVENT_BYTES else 16 << 20)
 
 
 def release_memory(*, cycles: bool) -> None:
@@ -26,5 +35,9 @@ def release_memory(*, cycles: bool) -> None:
     """
     if cycles:
         gc.collect()
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
+    _glibc("malloc_trim", 0)
+
+
+def _glibc(name: str, *arguments: int) -> None:
+    if function := getattr(_PROCESS, name, None):
+        function(*arguments)

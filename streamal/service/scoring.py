@@ -25,6 +25,7 @@ from streamal.service import log
 from streamal.service.clients import Writer, make_consumer
 from streamal.service.envelopes import seal_summary
 from streamal.service.events import DeadLetter, EventDecoder, Polled
+from streamal.service.memory import expect_events
 from streamal.service.reading import join_group
 from streamal.service.shared import Shared
 from streamal.service.state import Parts
@@ -160,6 +161,7 @@ class _Scoring(ConsumerRebalanceListener):  # type: ignore[misc]
         if not spans:
             return
         self._flushed_at = time.monotonic()
+        expect_events(self._event_bytes)
         summary = self._scorer.summarise(list(spans.values()))
         value = seal_summary(summary, self._shared.payload_limit)
         source = self._topics["events"].name.encode()
