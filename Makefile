@@ -76,6 +76,7 @@ $(UV):
 	$(UV) pip install -q -p .venv -c requirements-dev.txt -e '.[text,avro]' --group dev
 	@touch $@
 
+# Compiled as pip would, so that no measurement includes compiling a library.
 .venv/.bench: .venv/.dev
-	$(UV) pip install -q -p .venv -c requirements-dev.txt --group bench
+	$(UV) pip install -q -p .venv -c requirements-dev.txt --group bench --compile-bytecode
 	@touch $@

@@ -202,5 +202,6 @@ def _peer_python():
     if not folder.exists():
         subprocess.run([*uv, "venv", "-p", sys.executable, folder], check=True)
     requirements = HERE / "peer-requirements.txt"
-    subprocess.run([*uv, "pip", "install", "-p", folder, "-r", requirements], check=True)
+    install = [*uv, "pip", "install", "--compile-bytecode", "-p", folder, "-r", requirements]
+    subprocess.run(install, check=True)
     return folder / "bin" / "python"

@@ -34,7 +34,8 @@ PART = "scorer"
 FLUSH_SECONDS = 1.0
 POLL_MS = 500
 BATCH_EVENTS = 5000  # each poll costs two exchanges with the client's thread
-BATCH_BYTES = 1_500_000  # decoded, a wide object takes seven times its bytes
+BATCH_BYTES = 3_000_000
+SMALL_EVENT_BYTES = 2000  # larger ones get half: a wide object decodes to seven times its size
 SLOW_BATCH_EVENTS = 200  # with a pretrained model, so that polls and flushes stay frequent
 
 
@@ -100,7 +101,8 @@ class _Scoring(ConsumerRebalanceListener):  # type: ignore[misc]
         self._shared.health.ready(PART)
 
     def _poll(self) -> Polled:
-        count = min(self._most_events, math.ceil(BATCH_BYTES / self._event_bytes))
+        room = BATCH_BYTES if self._event_bytes < SMALL_EVENT_BYTES else BATCH_BYTES / 2
+        count = min(self._most_events, math.ceil(room / self._event_bytes))
         polled: Polled = self._consumer.poll(POLL_MS, count)
         if sizes := [len(r.value or b"") for records in polled.values() for r in records[::100]]:
             self._event_bytes = 1 + fmean(sizes)

@@ -1,5 +1,6 @@
 """Puts a view's numbers and common categories on one scale, whatever their units and outliers."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -40,8 +41,7 @@ class Scaler(Struct, frozen=True):
             away = numbers.clip(-LARGEST, LARGEST)
             away -= self.medians
             away /= self.spreads
-            squashed = away.astype(np.float32)
-        np.arcsinh(squashed, out=squashed).clip(-FARTHEST, FARTHEST, out=squashed)
+            squashed = _asinh(away.astype(np.float32))
         return np.hstack([squashed, missing[:, self.flagged], reading.categories])
 
 
@@ -62,6 +62,13 @@ def learn_scaler(readings: Sequence[Reading], positions: Ints) -> Scaler:
     ranges = high - low + 0.2 * (most - least)
     scales = 1 / np.where(ranges > 1e-6, ranges, FARTHEST)
     return Scaler(fills, medians, spreads, flagged, table.mean(0), scales.astype(np.float32))
+
+
+def _asinh(values: Floats) -> Floats:
+    """Up to `FARTHEST`. numpy's own takes six times as long on processors without AVX-512."""
+    sizes = np.minimum(np.abs(values), np.float32(math.sinh(FARTHEST)))
+    squashed: Floats = np.copysign(np.log(sizes + np.sqrt(sizes * sizes + 1)), values)
+    return squashed
 
 
 def _describe(column: Floats, positions: Ints) -> tuple[float, float, float]:
