@@ -78,5 +78,6 @@ $(UV):
 
 # Compiled as pip would, so that no measurement includes compiling a library.
 .venv/.bench: .venv/.dev
-	$(UV) pip install -q -p .venv -c requirements-dev.txt --group bench --compile-bytecode
+	$(UV) pip install -q -p .venv -c requirements-dev.txt --group bench
+	$(BIN)/python -m compileall -q -j 0 .venv/lib
 	@touch $@
