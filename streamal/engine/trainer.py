@@ -135,7 +135,7 @@ class Trainer:
         """Expire, learn and buy. `positions` are the caller's input offsets, stored with any entry.
 
         `save_positions` stores them even if there is no other, as a dead letter needs.
-        While `catching_up` on queued input, which may hold a pause, it is only stored.
+        While `catching_up` on queued input, which may hold a pause, nothing is bought or settled.
         A `final` step buys nothing, and brings the model up to date with every label.
         """
         desk, book = self._desk, self.book
@@ -145,6 +145,9 @@ class Trainer:
             if not final:
                 self._buyer.buy(now)
             desk.settle(now, last_call=final or self._buyer.exhausted)
+        elif desk.ready.erased:  # the model is stored with the erasure, so it cannot wait
+            desk.teach()
+            desk.serve(desk.fit(force=True))
         overdue = book.events > self._stored_events and now - book.banked_at >= PROGRESS_SECONDS
         # A new model's version goes on record too, or the next trainer could use it again.
         if desk.ready.entries or desk.ready.model or overdue or save_positions:

@@ -162,6 +162,23 @@ def test_an_erased_event_leaves_only_its_spend_and_is_never_bought_again():
         rig.trainer.command(ImportLabel(marked, "ham"), rig.now)
 
 
+def test_an_erasure_leaves_the_model_even_during_a_backlog(rig):
+    words = Event("marked", {"left": "zanzibar quokka", "right": [1, 1, 1]})
+    rig.trainer.command(ImportLabel(words, "spam"), rig.now)
+    rig.run(3)
+
+    def known_words():
+        return len(rig.trainer.model.predictor.base.encoder.sides[0].vocabulary.slots)
+
+    assert known_words()
+    rig.trainer.command(ForgetEvent("marked"), rig.now)
+    spent = rig.book.spent
+    rig.trainer.receive(rig.summarise(rig.events(10)), rig.now)
+    rig.commit(rig.trainer.step(rig.now, catching_up=True))
+    assert not known_words()
+    assert rig.book.spent == spent
+
+
 def test_a_withdrawn_labellers_votes_stop_counting_and_their_events_are_asked_again(rig):
     early, late, *others = rig.feed(50)
     rig.answer(early, labeller="bob")
