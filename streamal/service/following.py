@@ -24,9 +24,10 @@ def follow_model(shared: Shared) -> None:
         shared.settings, lean=True, max_partition_fetch_bytes=4 << 20, fetch_max_wait_ms=1000
     ) as consumer:
         starts, ends = consumer.beginning_offsets([partition]), consumer.end_offsets([partition])
+        mentioned = False  # a topic that was created again says nothing of the model at first
         for record in read_range(shared.settings, consumer, starts, ends):
-            state.feed(record.key, record.value)
-        if state.keys:  # else the topic is new
+            mentioned |= state.feed(record.key, record.value)
+        if mentioned:
             _serve(shared, state)
         shared.health.ready(PART)
 
