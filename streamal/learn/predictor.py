@@ -7,7 +7,8 @@ labels have grown by a few percent. `head` follows every answer.
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 from msgspec import Struct
@@ -25,9 +26,11 @@ from streamal.views.pieces import by_count
 
 _CHUNK = 1024  # keeps a kernel matrix within the processor's cache, and memory flat
 VIEW_SHARPNESS = 6.0
+# By the identity of their bytes, which they keep alive.
+_PARTS_IN_USE: WeakValueDictionary[tuple[type, int], Any] = WeakValueDictionary()
 
 
-class _LargePart(Struct, frozen=True, dict=True):
+class _LargePart(Struct, frozen=True, dict=True, weakref=True):
     @cached_property
     def packed(self) -> bytes:
         """As a part of the model."""
@@ -35,9 +38,12 @@ class _LargePart(Struct, frozen=True, dict=True):
 
     @classmethod
     def of(cls, packed: bytes) -> Self:
-        """Undo `packed`. The two forms then share their memory."""
-        part = unpack(packed, cls)
-        vars(part)["packed"] = packed
+        """Undo `packed`. The two forms then share their memory, and so do trainer and scorer."""
+        part: Self | None = _PARTS_IN_USE.get((cls, id(packed)))
+        if part is None:
+            part = unpack(packed, cls)
+            vars(part)["packed"] = packed
+            _PARTS_IN_USE[cls, id(packed)] = part
         return part
 
 

@@ -1,5 +1,7 @@
 """What the trainer holds in a smaller form comes back whole, and stays within its bounds."""
 
+import weakref
+
 import msgspec
 import numpy as np
 import pytest
@@ -8,9 +10,11 @@ from scipy import sparse
 from streamal.engine.stored import decode_example, encode_example, shrink_example
 from streamal.errors import StreamalError
 from streamal.learn import cache
+from streamal.learn.model import Model
 from streamal.learn.packing import pack, unpack
 from streamal.records import Event, Floats, Kept
 from streamal.views.features import PRESENT, Features
+from tests.engine.rig import Rig
 
 
 @pytest.mark.parametrize("words", [1, 5000])
@@ -38,6 +42,19 @@ def test_unpacked_arrays_take_no_memory_of_their_own():
     wide = unpack(data, Arrays).wide
     assert wide.tolist() == [0, 1, 2, 3, 4]
     assert np.shares_memory(wide, np.frombuffer(data, np.uint8))
+
+
+def test_a_replicas_trainer_and_scorer_hold_one_copy_of_the_large_parts():
+    rig = Rig()
+    rig.run(3)
+    trained = rig.trainer.model
+    served = Model.from_parts(trained.parts())
+    assert served.predictor.base is trained.predictor.base
+    assert served.predictor.stage is trained.predictor.stage
+
+    stage = weakref.ref(served.predictor.stage)
+    del rig, trained, served
+    assert stage() is None
 
 
 class Counted:
