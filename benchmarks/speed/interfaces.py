@@ -43,7 +43,7 @@ def measure(*words: object, environment: dict[str, str] | None = None) -> tuple[
     _, status, usage = os.wait4(child.pid, 0)
     if status:
         sys.exit(f"failed: {' '.join(command)}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    return usage.ru_utime + usage.ru_stime, 1024 * usage.ru_maxrss / 1e6
 
 
 def stream(case: str, rows: int) -> Iterable[dict[str, Any]]:
