@@ -58,6 +58,14 @@ class Book(Struct):
     drifts: list[int] = []
     model_version: int = 0
 
+    def __post_init__(self) -> None:
+        # A checkpoint spells each id twice, and one copy is enough.
+        ids = {event_id: event_id for event_id in self.cases}
+        self.requests = {
+            entry.request_id: replace(entry, event_id=ids.get(entry.event_id, entry.event_id))
+            for entry in self.requests.values()
+        }
+
     @property
     def spent(self) -> int:
         """Requests paid for."""

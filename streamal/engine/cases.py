@@ -37,6 +37,9 @@ class Case(Struct, array_like=True):
     audited: bool = False
     paired: bool = False  # the audit has ordered a second answer
 
+    def __post_init__(self) -> None:
+        self.settled = self.settled and sys.intern(self.settled)
+
     def ballot(self, labeller: str | None, round_: int) -> Ballot | None:
         """What this labeller last said in this round."""
         for ballot in self.ballots:

@@ -192,4 +192,6 @@ class Desk:
 
 def _read_example(book: Book, examples: dict[str, bytes], event_id: str) -> Kept:
     """A stored event, under today's names for the views."""
-    return book.rename_views(decode_example(examples[event_id]))
+    event = decode_example(examples[event_id])
+    event.id = event_id  # the learner keeps it, and need not keep a copy
+    return book.rename_views(event)

@@ -1,7 +1,7 @@
 """One event's votes, sorted into what counts and how much, and the finding made from them."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
@@ -55,27 +55,11 @@ class Case:
     )
 
     def __init__(
-        self, votes: Sequence[Vote], asked: int, awaited: int, trusted: Collection[str]
+        self, votes: Sequence[Vote], asked: int, awaited: int, trusted: frozenset[str]
     ) -> None:
-        self.votes = tuple(sorted(votes, key=attrgetter("round")))
         self.asked, self.awaited = asked, awaited
-        given = [vote for vote in self.votes if vote.label != NO_CLASS]
-        # A labeller's last correction replaces all else that they said.
-        unasked = {vote.labeller: vote for vote in given if not vote.round}
-        paid = [
-            vote
-            for vote in given
-            if vote.round and (vote.labeller is None or vote.labeller not in unasked)
-        ]
-        self.labels = tuple(vote.label for vote in paid)  # in the order of asking
-        self.volunteered = bool(unasked)
-        weight = CORRECTION_WEIGHT if asked else 1.0
-        self.ballots = (
-            *_ballots(paid),
-            *(Ballot(name, vote.label, weight) for name, vote in unasked.items()),
-        )
-        rulings = [vote.label for vote in (*paid, *unasked.values()) if vote.labeller in trusted]
-        self.ruling = rulings[-1] if rulings else NO_CLASS
+        counted = _count(tuple(votes), bool(asked), trusted)
+        self.votes, self.labels, self.volunteered, self.ballots, self.ruling = counted
         self.prediction: Floats | None = None  # the model's, made without this label
         self.finding = NO_FINDING
         self.closed = False
@@ -119,6 +103,38 @@ def certain(label: int, classes: int) -> Floats:
     target[label] = 1
     target.flags.writeable = False
     return target
+
+
+class _Count(NamedTuple):
+    votes: tuple[Vote, ...]
+    labels: tuple[int, ...]  # the paid ones, in the order of asking
+    volunteered: bool
+    ballots: tuple[Ballot, ...]
+    ruling: int
+
+
+@lru_cache(4096)
+def _count(votes: tuple[Vote, ...], asked: bool, trusted: frozenset[str]) -> _Count:
+    """Most events have the same few votes, so they share the result."""
+    votes = tuple(sorted(votes, key=attrgetter("round")))
+    given = [vote for vote in votes if vote.label != NO_CLASS]
+    # A labeller's last correction replaces all else that they said.
+    unasked = {vote.labeller: vote for vote in given if not vote.round}
+    paid = [
+        vote
+        for vote in given
+        if vote.round and (vote.labeller is None or vote.labeller not in unasked)
+    ]
+    weight = CORRECTION_WEIGHT if asked else 1.0
+    corrections = (Ballot(name, vote.label, weight) for name, vote in unasked.items())
+    rulings = [vote.label for vote in (*paid, *unasked.values()) if vote.labeller in trusted]
+    return _Count(
+        votes,
+        tuple(vote.label for vote in paid),
+        bool(unasked),
+        (*_ballots(paid), *corrections),
+        rulings[-1] if rulings else NO_CLASS,
+    )
 
 
 def _ballots(paid: Sequence[Vote]) -> list[Ballot]:

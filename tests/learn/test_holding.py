@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from streamal.engine.stored import decode_example, encode_example, shrink_example
+from streamal.engine.stored import decode_example, encode_example, restore_book, shrink_example
 from streamal.errors import StreamalError
 from streamal.learn import cache
 from streamal.learn.model import Model
@@ -55,6 +55,14 @@ def test_a_replicas_trainer_and_scorer_hold_one_copy_of_the_large_parts():
     stage = weakref.ref(served.predictor.stage)
     del rig, trained, served
     assert stage() is None
+
+
+def test_a_book_from_a_checkpoint_is_the_same_and_holds_each_id_once():
+    rig = Rig()
+    rig.run(3)
+    book, _ = restore_book(rig.trainer.checkpoint(), ())
+    assert book == rig.book
+    assert {id(entry.event_id) for entry in book.requests.values()} == set(map(id, book.cases))
 
 
 class Counted:
